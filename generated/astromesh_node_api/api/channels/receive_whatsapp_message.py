@@ -1,0 +1,13 @@
+# Generated from openapi/ by scripts/generate.py. Do not edit.
+
+from ... import models
+from ...types import Operation
+
+
+def build() -> Operation[models.Acknowledgement]:
+    """POST /v1/channels/whatsapp/webhook"""
+    return Operation(
+        method="POST",
+        path="/v1/channels/whatsapp/webhook",
+        result_type=models.Acknowledgement,
+    )

@@ -1,0 +1,1 @@
+"""Maintainers' commands. Run each from the repository's root: `python -m scripts.NAME`."""
