@@ -1,0 +1,1 @@
+"""Everything that waits. `_async` is the source, and `_sync` its generated mirror."""

@@ -1,0 +1,87 @@
+"""A queue that can end, from producers in the background to a reader."""
+
+from collections import deque
+from typing import Generic, TypeVar
+
+from astromesh_adk._io.aio.concurrency import Signal, sleep
+from astromesh_adk._io.errand import Errand
+from astromesh_adk.exceptions import ADKError
+
+T = TypeVar("T")
+
+
+class ChannelClosed(ADKError):
+    """There is nothing more to get, or nobody left to read."""
+
+
+class Channel(Generic[T]):
+    def __init__(self, capacity: int = 256) -> None:
+        self.items: deque[T] = deque()
+        self.ended = False
+        self._capacity = capacity
+        self._errands: deque[Errand] = deque()
+        self._error: BaseException | None = None
+        self._filled = Signal()
+        self._drained = Signal()
+
+    def push(self, item: T) -> None:
+        """Adds an item whatever the capacity."""
+        if not self.ended:
+            self.items.append(item)
+            if self._filled.waiters:
+                self._filled.notify()
+
+    async def put(self, item: T) -> None:
+        if len(self.items) >= self._capacity:
+            await self._drained.wait_until(lambda: len(self.items) < self._capacity, None)
+        if self.ended:
+            await sleep(0)  # where a cancelled producer finds out
+            raise ChannelClosed("The flow was stopped, or its reader has left")
+        self.push(item)
+
+    def post(self, errand: Errand) -> None:
+        """Has the reader run something, once it has caught up."""
+        self._errands.append(errand)
+        self._filled.notify()
+
+    async def ready(self, seconds: float | None) -> bool:
+        """Whether `get` would return or raise at once, after waiting that long at most."""
+        while not (self.items or self.ended):
+            if self._errands:
+                self._errands.popleft().run()
+            elif not await self._filled.wait_until(self._has_news, seconds):
+                return False
+        return True
+
+    async def get(self) -> T:
+        while True:
+            ended = self.ended  # read first: the last item may arrive in between
+            try:
+                item = self.items.popleft()
+            except IndexError:
+                pass
+            else:
+                # Waking producers for half a queue at a time saves most of the switching.
+                if self._drained.waiters and len(self.items) <= self._capacity // 2:
+                    self._drained.notify()
+                return item
+            if ended:
+                error, self._error = self._error, None
+                raise error or ChannelClosed("The flow was stopped")
+            await self.ready(None)
+
+    def end(self, error: BaseException | None = None) -> None:
+        """The reader gets what is queued, then `error` once, then `ChannelClosed`."""
+        if not self.ended:
+            self._error = error
+            self.ended = True
+            self._filled.notify()
+
+    def abandon(self) -> None:
+        self.end()
+        self._error = None
+        self.items.clear()
+        self._drained.notify()
+
+    def _has_news(self) -> bool:
+        return bool(self.items or self._errands or self.ended)

@@ -1,0 +1,1 @@
+"""The namespaces of a node client."""

@@ -1,0 +1,16 @@
+from typing import TypeVar
+
+from astromesh_adk._async.transport import send
+from astromesh_adk._values.connection import Connection
+from astromesh_node_api.types import Operation
+
+T = TypeVar("T")
+
+
+class Resource:
+    def __init__(self, connection: Connection, timeout: float | None) -> None:
+        self._connection = connection
+        self._timeout = timeout
+
+    async def _send(self, operation: Operation[T]) -> T:
+        return await send(self._connection, operation, self._timeout)

@@ -1,0 +1,1 @@
+"""The async half of each I/O primitive. `blocking` has the same names."""

@@ -1,0 +1,144 @@
+"""TCP and TLS on asyncio, for httpcore and for the WebSocket, and a pool for each loop."""
+
+import asyncio
+import os
+import ssl
+from collections import deque
+from collections.abc import AsyncGenerator
+from typing import Any, Self
+
+import httpcore
+
+from astromesh_adk._io.aio.concurrency import Signal
+from astromesh_adk._io.pool import Pool
+from astromesh_adk._io.sockets import is_readable, tune
+from astromesh_adk._values.deadline import CONNECT_TIMEOUT
+
+_MAX_UNREAD_PIECES = 16
+
+
+class Wire(asyncio.Protocol, httpcore.AsyncNetworkStream):
+    """One TCP connection. What is written goes out at the next read or flush, in one packet."""
+
+    _transport: Any
+    _socket: Any
+
+    def __init__(self) -> None:
+        self._unread: deque[bytes] = deque()
+        self._unsent: list[bytes] = []
+        self._ended = False
+        self._error: Exception | None = None
+        self._changed = Signal()
+
+    @classmethod
+    async def connect(cls, host: str, port: int) -> Self:
+        wire = cls()
+        await _connecting(asyncio.get_running_loop().create_connection(lambda: wire, host, port))
+        wire._socket = wire._transport.get_extra_info("socket")
+        tune(wire._socket)
+        return wire
+
+    async def start_tls(
+        self, ssl_context: ssl.SSLContext, server_hostname: str | None = None, timeout: Any = None
+    ) -> Self:
+        loop = asyncio.get_running_loop()
+        self._transport = await _connecting(
+            loop.start_tls(self._transport, self, ssl_context, server_hostname=server_hostname)
+        )
+        return self
+
+    async def write(self, buffer: bytes, timeout: Any = None) -> None:
+        self._unsent.append(buffer)
+
+    async def flush(self) -> None:
+        if self._unsent and not self._transport.is_closing():
+            self._transport.write(b"".join(self._unsent))
+        self._unsent.clear()
+
+    async def read(self, max_bytes: int, timeout: Any = None) -> bytes:
+        await self.flush()
+        if not (self._unread or self._ended):
+            self._transport.resume_reading()
+            await self._changed.wait_until(lambda: self._unread or self._ended, None)
+        if self._unread:
+            return self._unread.popleft()
+        if self._error:
+            raise httpcore.ReadError(self._error)
+        return b""
+
+    def get_extra_info(self, info: str) -> Any:
+        if info == "is_readable":
+            # The socket itself too: a busy loop may not have seen the server hang up.
+            return self._ended or bool(self._unread) or is_readable(self._socket.fileno())
+        return None
+
+    def drop(self) -> None:
+        if not self._ended:
+            self._ended = True
+            self._transport.abort()
+
+    async def aclose(self) -> None:
+        self.drop()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = transport
+
+    def data_received(self, data: bytes) -> None:
+        self._unread.append(data)
+        if len(self._unread) > _MAX_UNREAD_PIECES:
+            self._transport.pause_reading()
+        self._changed.notify()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._ended, self._error = True, exc
+        self._changed.notify()
+
+
+async def _connecting(step: Any) -> Any:
+    try:
+        async with asyncio.timeout(CONNECT_TIMEOUT):
+            return await step
+    except OSError as error:
+        raise httpcore.ConnectError(str(error) or "no answer while connecting") from None
+
+
+_pools: dict[asyncio.AbstractEventLoop, tuple[Pool, AsyncGenerator[None, None]]] = {}
+
+
+async def current_pool() -> Pool:
+    """A connection works only on the loop that opened it."""
+    loop = asyncio.get_running_loop()
+    if loop not in _pools:
+        for other in list(_pools):
+            if other.is_closed():  # and did not shut down its generators
+                _pools.pop(other, None)
+        pool = Pool()
+        _pools[loop] = pool, (keeper := _close_with_loop(loop, pool))
+        await anext(keeper)
+    return _pools[loop][0]
+
+
+async def _close_with_loop(
+    loop: asyncio.AbstractEventLoop, pool: Pool
+) -> AsyncGenerator[None, None]:
+    """A loop closes its suspended generators as it ends. It has no other hook for that."""
+    try:
+        yield
+    finally:
+        _pools.pop(loop, None)
+        if not loop.is_closed():
+            pool.clear()
+            await asyncio.sleep(0)  # lets the transports close their sockets
+
+
+_inherited: list[object] = []
+
+
+def _forget_pools() -> None:
+    # Kept, not closed: closing would take the sockets out of the selector that the parent shares.
+    _inherited.extend(_pools.values())
+    _pools.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_pools)

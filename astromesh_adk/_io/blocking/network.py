@@ -1,0 +1,109 @@
+"""TCP and TLS on blocking sockets, for httpcore and for the WebSocket, and the process's pool."""
+
+import atexit
+import contextlib
+import os
+import socket
+import ssl
+from collections.abc import Iterator
+from typing import Any, Self
+
+import httpcore
+
+from astromesh_adk._io.blocking.concurrency import interruptible, time_left
+from astromesh_adk._io.pool import Pool
+from astromesh_adk._io.sockets import is_readable, tune
+from astromesh_adk._values.deadline import CONNECT_TIMEOUT
+
+
+class Wire(httpcore.NetworkStream):
+    """One TCP connection. What is written goes out at the next read or flush, in one packet."""
+
+    def __init__(self, sock: socket.socket) -> None:
+        self._socket = sock
+        self._unsent: list[bytes] = []
+
+    @classmethod
+    def connect(cls, host: str, port: int) -> Self:
+        with _connecting() as seconds:
+            wire = cls(socket.create_connection((host, port), seconds))
+        tune(wire._socket)
+        return wire
+
+    def start_tls(
+        self, ssl_context: ssl.SSLContext, server_hostname: str | None = None, timeout: Any = None
+    ) -> Self:
+        with _connecting() as seconds:
+            self._socket.settimeout(seconds)
+            self._socket = ssl_context.wrap_socket(self._socket, server_hostname=server_hostname)
+        return self
+
+    def write(self, buffer: bytes, timeout: Any = None) -> None:
+        self._unsent.append(buffer)
+
+    def flush(self) -> None:
+        unsent = memoryview(b"".join(self._unsent))
+        self._unsent.clear()
+
+        def send(seconds: float | None) -> int:
+            self._socket.settimeout(seconds)
+            return self._socket.send(unsent)
+
+        # A server may answer before it has read everything. The next read tells which it was.
+        with contextlib.suppress(OSError):
+            while unsent:
+                unsent = unsent[interruptible(send, self._wake) :]
+
+    def read(self, max_bytes: int, timeout: Any = None) -> bytes:
+        def receive(seconds: float | None) -> bytes:
+            self._socket.settimeout(seconds)
+            return self._socket.recv(max_bytes)
+
+        if self._unsent:
+            self.flush()
+        try:
+            return interruptible(receive, self._wake)
+        except OSError as error:
+            raise httpcore.ReadError(error) from None
+
+    def get_extra_info(self, info: str) -> Any:
+        return is_readable(self._socket.fileno()) if info == "is_readable" else None
+
+    def drop(self) -> None:
+        self._socket.close()
+
+    def close(self) -> None:
+        self.drop()
+
+    def _wake(self) -> None:
+        # Not SSLSocket.shutdown, which would switch TLS off under the thread that is using it.
+        with contextlib.suppress(OSError):
+            socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
+
+
+@contextlib.contextmanager
+def _connecting() -> Iterator[float]:
+    try:
+        yield min(time_left() or CONNECT_TIMEOUT, CONNECT_TIMEOUT)
+    except OSError as error:
+        time_left()
+        raise httpcore.ConnectError(error) from None
+
+
+_pool = Pool()
+
+
+def current_pool() -> Pool:
+    return _pool
+
+
+def _renew_pool() -> None:
+    """In a forked child this closes only the child's copies; the parent's connections live on."""
+    global _pool
+    _pool.clear()
+    _pool = Pool()
+
+
+atexit.register(_renew_pool)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_pool)

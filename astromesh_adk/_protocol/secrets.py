@@ -1,0 +1,76 @@
+"""Keeps keys out of errors and results."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from astromesh_adk.exceptions import ConfigurationError
+
+MASK = "***"
+
+_SECRET_FIELD = re.compile(r"(?i)(.*[_-])?(api[_-]?key|token|secret|password|authorization)")
+_PASSWORD_IN_URL = re.compile(r"\w+://[^/@\s]*:[^/@\s]+@\S+")
+_PLACEHOLDER = re.compile(r"<hidden: .+>")
+
+Path = tuple[str, ...]
+
+
+def mask(value: Any, secrets: Iterable[str]) -> Any:
+    """A copy of a JSON value in which no text holds one of the secrets."""
+    # A short secret is masked only as a whole word, or the key "k" would garble every message.
+    patterns = [
+        re.escape(secret) if len(secret) >= 8 else rf"(?<!\w){re.escape(secret)}(?!\w)"
+        for secret in sorted(filter(None, secrets), key=len, reverse=True)
+    ]
+    if not patterns:
+        return value
+    pattern = re.compile("|".join(patterns))
+    return _map_text(value, lambda text, _: pattern.sub(MASK, text))
+
+
+def secrets_in(body: Any) -> dict[Path, str]:
+    """The credentials in a request body or a manifest, by where they stand."""
+    found = {}
+
+    def note(text: str, path: Path) -> str:
+        named = path and (path[0] == "connections" or _SECRET_FIELD.fullmatch(path[-1]))
+        if (named or _PASSWORD_IN_URL.fullmatch(text)) and not text.startswith("${"):
+            found[path] = text
+        return text
+
+    _map_text(body, note)
+    return found
+
+
+def hide_secrets(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Puts a placeholder, which `restore_secrets` undoes, in place of each credential."""
+    secrets = secrets_in(manifest)
+    return dict(_map_text(manifest, lambda text, at: _placeholder(at) if at in secrets else text))
+
+
+def restore_secrets(manifest: dict[str, Any], stored: dict[str, Any] | None) -> dict[str, Any]:
+    known = {_placeholder(path): secret for path, secret in secrets_in(stored).items()}
+
+    def restore(text: str, path: Path) -> str:
+        if _PLACEHOLDER.fullmatch(text) and text not in known:
+            raise ConfigurationError(
+                f"{'.'.join(path)} is {text}, and the node stores no such value under this name: "
+                "set it, or refer to a variable with api_key_env"
+            )
+        return known.get(text, text)
+
+    return dict(_map_text(manifest, restore))
+
+
+def _placeholder(path: Path) -> str:
+    return f"<hidden: {'.'.join(path)}>"
+
+
+def _map_text(value: Any, change: Callable[[str, Path], str], path: Path = ()) -> Any:
+    if isinstance(value, str):
+        return change(value, path)
+    if isinstance(value, dict):
+        return {key: _map_text(item, change, (*path, key)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_map_text(item, change, (*path, str(at))) for at, item in enumerate(value)]
+    return value

@@ -1,0 +1,73 @@
+# Generated from astromesh_adk/_async/model_calls.py by scripts/make_sync.py. Do not edit.
+"""A local run's requests to its model, and to the fallback if that fails."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from astromesh_adk._protocol import errors
+from astromesh_adk._protocol.chat import ChatMessage, Completion, Reply, chat_operation
+from astromesh_adk._protocol.ledger import Ledger
+from astromesh_adk._protocol.providers import Model, models_of
+from astromesh_adk._sync.server_events import read_events
+from astromesh_adk._sync.transport import fetch
+from astromesh_adk._values.call import Call
+from astromesh_adk._values.deadline import Deadline
+from astromesh_adk._values.runtime import LocalRuntime
+from astromesh_adk._values.tools import Tool
+from astromesh_adk.exceptions import ConfigurationError, ModelError, RemoteError
+from astromesh_node_api.types import Operation
+
+
+class ModelCaller:
+    def __init__(
+        self, runtime: LocalRuntime, call: Call, deadline: Deadline, ledger: Ledger
+    ) -> None:
+        self._runtime = runtime
+        self._agent = call.agent
+        self._deadline = deadline
+        self._ledger = ledger
+        self._models: list[Model] = []  # read on first use: a handler may need none
+
+    def ask(
+        self,
+        messages: list[ChatMessage],
+        tools: Sequence[Tool[..., Any]],
+        output_schema: dict[str, Any] | None,
+        on_text: Callable[[str], None] | None,
+    ) -> Reply:
+        """With `on_text`, the reply is streamed to it."""
+        self._models = self._models or models_of(self._agent)
+        failures: list[str] = []
+        while True:
+            model, *fallback = self._models
+            try:
+                reply = Reply(model.connection(self._runtime.options))
+            except ConfigurationError as error:
+                if failures:
+                    raise ModelError(f"{failures[0]} Its fallback {error}") from None
+                raise
+            operation = chat_operation(model, messages, tools, output_schema, bool(on_text))
+            try:
+                with self._ledger.span("llm.complete", model=model.name) as attributes:
+                    self._read(reply, operation, on_text)
+                    attributes.update(self._ledger.charge(model, reply))
+                return reply
+            except RemoteError as error:
+                failures.append(model.failure(error))
+                if not fallback or (on_text and reply.text):
+                    message = " Then ".join(failures)
+                    raise ModelError(message, status=error.status, detail=error.detail) from None
+            self._models = fallback  # for the rest of this run
+
+    def _read(
+        self, reply: Reply, operation: Operation[Completion], on_text: Callable[[str], None] | None
+    ) -> None:
+        connection = reply.connection
+        if on_text:
+            read_events(
+                connection, operation, self._deadline, lambda data: on_text(reply.add_event(data))
+            )
+        else:
+            reply.add(fetch(connection, operation, self._deadline))
+        if not reply.finish_reason:
+            raise errors.reported_error(connection, "sent no complete reply", None)

@@ -1,0 +1,410 @@
+"""`Agent`: the one class from which both modes start.
+
+Each method checks its arguments and chooses its target at once, then hands over to `_async` or
+`_sync`. Those are imported on first use, so that defining agents loads no network library.
+"""
+
+from __future__ import annotations
+
+import inspect
+import sys
+import warnings
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    Callable,
+    Coroutine,
+    Generator,
+    Iterable,
+    Mapping,
+)
+from typing import TYPE_CHECKING, Any, Generic, Unpack, cast
+
+from astromesh_adk._protocol.batch import Batch, BatchItem
+from astromesh_adk._values.call import Call, RunOptions, Via, new_call
+from astromesh_adk._values.connection import Connection, ConnectionOptions, node_connection
+from astromesh_adk._values.context import RunContext
+from astromesh_adk._values.deadline import DEFAULT_TIMEOUT, check_timeout
+from astromesh_adk._values.definition import AgentOptions, AgentTool, Definition
+from astromesh_adk._values.fakes import FakeAgents
+from astromesh_adk._values.results import OutputT, RunResult
+from astromesh_adk._values.targets import require_connection
+from astromesh_adk.exceptions import ADKError, ConfigurationError
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    from astromesh_adk._async.run_stream import AsyncRunStream
+    from astromesh_adk._sync.run_stream import RunStream
+    from astromesh_node_api.models import AgentStatus
+
+    F = TypeVar("F", bound=Callable[..., Any])
+    T = TypeVar("T", default=OutputT)  # a call's own output_type, or else the agent's
+
+
+def _awaitable(method: F) -> F:
+    """Marks a method that returns a coroutine, for `async_to_sync` and `create_autospec`."""
+    if sys.version_info >= (3, 12):
+        return inspect.markcoroutinefunction(method)
+    import asyncio
+
+    vars(method)["_is_coroutine"] = vars(asyncio.coroutines)["_is_coroutine"]
+    return method
+
+
+class Agent(Definition, Generic[OutputT]):
+    """An agent: a handle for the one of that name on a node, and a definition to run or deploy.
+
+    A subclass sets these as class attributes, has its docstring as the system prompt, and may
+    override `handle`.
+
+    Args:
+        name: The agent's name on the node. Nothing else is needed to run it there.
+        model: "provider/model", for local runs and for `deploy`.
+        output_type: The type of `result.output`, unless a call names another.
+        options: `description`, `system_prompt`, `tools`, `max_iterations`, `memory`,
+            `fallback_model` and `model_config`; and, for a node only, `pattern`, `guardrails`
+            and `routing`.
+
+    Raises:
+        ConfigurationError: The name is empty, "." or "..", or holds "/"; or an option is unknown.
+    """
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            name: str | None = None,
+            model: str | None = None,
+            *,
+            output_type: type[OutputT] | None = None,
+            **options: Unpack[AgentOptions],
+        ) -> None: ...
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if cls.__doc__ and "system_prompt" not in vars(cls):
+            cls.system_prompt = inspect.cleandoc(cls.__doc__)
+
+    def bind(
+        self, remote: str | None, api_key: str | None = None, **options: Unpack[ConnectionOptions]
+    ) -> None:
+        """Ties this agent to a node, ahead of `remote()` and `connect()`. `bind(None)` unties it.
+
+        Raises:
+            ConfigurationError: The URL, key or an option is not valid.
+        """
+        if remote is None and (api_key or options):
+            raise ConfigurationError("bind() got a key or options, but no URL")
+        self._bound = None if remote is None else node_connection(remote, api_key, **options)
+
+    @_awaitable
+    def run(
+        self,
+        query: str,
+        session_id: str | None = None,
+        context: Mapping[str, Any] | None = None,
+        *,
+        output_type: type[T] | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Coroutine[Any, Any, RunResult[T]]:
+        """Runs the agent where `bind`, `remote` or `connect` points now, or else locally.
+
+        Args:
+            query: What to ask.
+            session_id: An earlier result's, to continue that conversation. By default a new one.
+            context: Variables for the node's prompt, or for a local handler's `ctx.context`.
+            output_type: A dataclass, attrs class, TypedDict or pydantic model for `result.output`.
+            options: `runtime`, `timeout` (600 s by default) and `origin`.
+
+        Raises:
+            ConfigurationError: An argument or the definition is not valid. Nothing was sent.
+            AgentNotFoundError: The node has no deployed agent of this name.
+            RemoteUnavailableError: The node could not be reached. Nothing was sent.
+            ConnectionLostError: The connection failed, and the run may have happened.
+            RemoteTimeoutError: The timeout passed, or the agent's own limit did.
+            RemoteError: The node answered with any other error.
+            ModelError: A local run's model failed, or reached `max_iterations`.
+            OutputError: The output does not fit `output_type`.
+        """
+        from astromesh_adk._async.runs import execute
+
+        return execute(new_call(self, query, session_id, context, output_type, **options))
+
+    def run_sync(
+        self,
+        query: str,
+        session_id: str | None = None,
+        context: Mapping[str, Any] | None = None,
+        *,
+        output_type: type[T] | None = None,
+        **options: Unpack[RunOptions],
+    ) -> RunResult[T]:
+        """`run`, blocking, with no event loop. Raises the same."""
+        from astromesh_adk._sync.runs import execute
+
+        return execute(new_call(self, query, session_id, context, output_type, **options))
+
+    def stream(
+        self,
+        query: str,
+        session_id: str | None = None,
+        context: Mapping[str, Any] | None = None,
+        *,
+        via: Via = "websocket",
+        output_type: type[T] | None = None,
+        **options: Unpack[RunOptions],
+    ) -> AsyncRunStream[T]:
+        """As `run`, but gives `token` and `step` events as they happen, and then `done`.
+
+        A node's WebSocket carries no `context`, runs no chain and sends no trace. `via="http"`
+        has all three, and gives the same events once the run has finished.
+
+        Raises:
+            ConfigurationError: At once, as `run`. The other errors come from reading the stream.
+        """
+        from astromesh_adk._async.run_stream import AsyncRunStream
+
+        call = new_call(self, query, session_id, context, output_type, **options)
+        return AsyncRunStream(_streamed(call, via))
+
+    def stream_sync(
+        self,
+        query: str,
+        session_id: str | None = None,
+        context: Mapping[str, Any] | None = None,
+        *,
+        via: Via = "websocket",
+        output_type: type[T] | None = None,
+        **options: Unpack[RunOptions],
+    ) -> RunStream[T]:
+        """`stream`, blocking, with no event loop. Raises the same."""
+        from astromesh_adk._sync.run_stream import RunStream
+
+        call = new_call(self, query, session_id, context, output_type, **options)
+        return RunStream(_streamed(call, via))
+
+    @_awaitable
+    def run_many(
+        self,
+        queries: Iterable[BatchItem] | AsyncIterable[BatchItem],
+        concurrency: int = 16,
+        progress: bool = False,
+        *,
+        context: Mapping[str, Any] | None = None,
+        output_type: type[T] | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Coroutine[Any, Any, list[RunResult[T] | ADKError]]:
+        """Runs each query in a new session, and gives the results in the same order.
+
+        A failed item is its `ADKError`, in its place. Once the node is unreachable, the agent is
+        missing or the key is refused, the rest are not sent, and get an error of that kind.
+
+        Args:
+            queries: Texts, or dicts with `query` and their own `session_id` or `context`.
+            concurrency: How many run at once.
+            progress: Show a bar, which needs the `progress` extra.
+            context, output_type, options: As on `run`, for every item. The timeout is for each.
+
+        Raises:
+            ConfigurationError: An argument other than an item is not valid.
+        """
+        from astromesh_adk._async.batch import run_all
+
+        template = new_call(self, "", None, context, output_type, **options)
+        return run_all(Batch(template, queries, concurrency, progress), queries)
+
+    def run_many_sync(
+        self,
+        queries: Iterable[BatchItem],
+        concurrency: int = 16,
+        progress: bool = False,
+        *,
+        context: Mapping[str, Any] | None = None,
+        output_type: type[T] | None = None,
+        **options: Unpack[RunOptions],
+    ) -> list[RunResult[T] | ADKError]:
+        """`run_many`, blocking, on threads. Raises the same."""
+        from astromesh_adk._sync.batch import run_all
+
+        template = new_call(self, "", None, context, output_type, **options)
+        return run_all(Batch(template, queries, concurrency, progress), queries)
+
+    def iter_many(
+        self,
+        queries: Iterable[BatchItem] | AsyncIterable[BatchItem],
+        concurrency: int = 16,
+        progress: bool = False,
+        *,
+        context: Mapping[str, Any] | None = None,
+        output_type: type[T] | None = None,
+        **options: Unpack[RunOptions],
+    ) -> AsyncGenerator[tuple[int, RunResult[T] | ADKError], None]:
+        """As `run_many`, but reads `queries` lazily and yields `(index, outcome)` as each ends.
+
+        Raises:
+            ConfigurationError: As `run_many`.
+            Exception: What `queries` raises, after the items under way have been yielded.
+        """
+        from astromesh_adk._async.batch import run_each
+
+        template = new_call(self, "", None, context, output_type, **options)
+        return run_each(Batch(template, queries, concurrency, progress), queries)
+
+    def iter_many_sync(
+        self,
+        queries: Iterable[BatchItem],
+        concurrency: int = 16,
+        progress: bool = False,
+        *,
+        context: Mapping[str, Any] | None = None,
+        output_type: type[T] | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Generator[tuple[int, RunResult[T] | ADKError], None, None]:
+        """`iter_many`, blocking, on threads. Raises the same."""
+        from astromesh_adk._sync.batch import run_each
+
+        template = new_call(self, "", None, context, output_type, **options)
+        return run_each(Batch(template, queries, concurrency, progress), queries)
+
+    @_awaitable
+    def confirm(
+        self,
+        result: RunResult[Any],
+        context: Mapping[str, Any] | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Coroutine[Any, Any, RunResult[OutputT]]:
+        """Says yes to `result.pending`, in that result's session.
+
+        The model has to repeat the call, so the agent needs conversational memory.
+
+        Raises:
+            ConfigurationError: Nothing is pending, or the result came from another node.
+            ADKError: As `run`.
+        """
+        from astromesh_adk._async.runs import execute
+
+        return execute(_confirmation(self, result, context, options))
+
+    def confirm_sync(
+        self,
+        result: RunResult[Any],
+        context: Mapping[str, Any] | None = None,
+        **options: Unpack[RunOptions],
+    ) -> RunResult[OutputT]:
+        """`confirm`, blocking. Raises the same."""
+        from astromesh_adk._sync.runs import execute
+
+        return execute(_confirmation(self, result, context, options))
+
+    def as_tool(self, name: str | None = None, description: str | None = None) -> AgentTool:
+        """This agent as another's tool. Each question is a new session, with `origin="agent"`.
+
+        Raises:
+            ConfigurationError: `name` is not one that a model can call.
+        """
+        return AgentTool(self, name, description)
+
+    def to_manifest(
+        self, *, drop_python_tools: bool = False, templated: bool = False
+    ) -> dict[str, Any]:
+        """The content of this agent's `*.agent.yaml`. Keys appear by variable name only.
+
+        Args:
+            drop_python_tools: Leave the Python tools and the handler behind, as they cannot travel.
+            templated: Let the node render the prompt with Jinja. By default it arrives as written.
+
+        Raises:
+            ConfigurationError: There is no model, there are Python tools, or the memory is of a
+                kind that a node does not keep.
+        """
+        from astromesh_adk._protocol.manifests import to_manifest
+
+        return to_manifest(self, drop_python_tools, templated)
+
+    @_awaitable
+    def deploy(
+        self,
+        *,
+        drop_python_tools: bool = False,
+        templated: bool = False,
+        timeout: float | None = DEFAULT_TIMEOUT,
+    ) -> Coroutine[Any, Any, AgentStatus]:
+        """Makes `to_manifest()` live on the node. If that fails, an earlier version keeps serving.
+
+        Raises:
+            ConfigurationError: As `to_manifest`, or no node is connected.
+            RemoteError: The node could not be reached, or could not build the agent.
+        """
+        from astromesh_adk._async.resources.agents import Agents
+
+        manifest = self.to_manifest(drop_python_tools=drop_python_tools, templated=templated)
+        return Agents(require_connection(self._bound), check_timeout(timeout)).apply(manifest)
+
+    def deploy_sync(
+        self,
+        *,
+        drop_python_tools: bool = False,
+        templated: bool = False,
+        timeout: float | None = DEFAULT_TIMEOUT,
+    ) -> AgentStatus:
+        """`deploy`, blocking. Raises the same."""
+        from astromesh_adk._sync.resources.agents import Agents
+
+        manifest = self.to_manifest(drop_python_tools=drop_python_tools, templated=templated)
+        return Agents(require_connection(self._bound), check_timeout(timeout)).apply(manifest)
+
+
+def agent(
+    name: str | None = None,
+    model: str | None = None,
+    *,
+    output_type: type[OutputT] | None = None,
+    **options: Unpack[AgentOptions],
+) -> Callable[[Callable[[RunContext], Any]], Agent[OutputT]]:
+    """Makes an `Agent` of a `def` or `async def` handler, whose docstring is the system prompt.
+
+    The handler runs only locally. It returns text to answer, or None for the tool-calling loop.
+    The arguments are those of `Agent`, and `name` defaults to the function's.
+
+    Raises:
+        ConfigurationError: As `Agent`.
+    """
+    if callable(name):
+        raise ConfigurationError("write @agent(...) with its parentheses")
+
+    def define(handler: Callable[[RunContext], Any]) -> Agent[OutputT]:
+        settings: AgentOptions = {"system_prompt": inspect.getdoc(handler) or "", **options}
+        own_name = handler.__name__ if name is None else name
+        defined = Agent(own_name, model, output_type=output_type, **settings)
+        cast(Any, defined).handle = handler
+        return defined
+
+    return define
+
+
+def _streamed(call: Call, via: Via) -> Call:
+    if via not in ("websocket", "http"):
+        raise ConfigurationError(f"via must be 'websocket' or 'http', not {via!r}")
+    if call.context and via == "websocket" and isinstance(call.target, Connection):
+        warnings.warn(
+            'context is not sent on a WebSocket stream; pass via="http" to send it', stacklevel=3
+        )
+    call.via = via
+    return call
+
+
+def _confirmation(
+    agent: Definition,
+    result: RunResult[Any],
+    context: Mapping[str, Any] | None,
+    options: RunOptions,
+) -> Call:
+    if result.pending is None:
+        raise ConfigurationError("This result has no pending call to confirm")
+    # The node takes a few Spanish words for a yes, and ignores "yes".
+    call = new_call(agent, "si", result.session_id, context, None, **options)
+    node = result.metadata.get("remote")
+    if not isinstance(call.target, FakeAgents) and getattr(call.target, "url", "") != node:
+        raise ConfigurationError(f"The pending call is on {node}: connect to that node to confirm")
+    return call
