@@ -1,0 +1,5 @@
+import sys
+
+from astromesh_adk.cli import main
+
+sys.exit(main())

@@ -1,0 +1,83 @@
+"""The `astromesh-adk` command."""
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from astromesh_adk._values.deadline import DEFAULT_TIMEOUT
+from astromesh_adk.cli.terminal import complain
+from astromesh_adk.exceptions import ADKError
+
+_DOCTOR_TIMEOUT = 15.0
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs a command, and gives its exit status."""
+    options = _parser().parse_args(arguments)
+    if getattr(options, "timeout", 0) is None:
+        options.timeout = _DOCTOR_TIMEOUT if options.command == "doctor" else DEFAULT_TIMEOUT
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Only the chosen command's module is loaded, for a quick start.
+    module = importlib.import_module(f"{__name__}.{options.module}")
+    try:
+        status: int = getattr(module, options.command)(options)
+        sys.stdout.flush()
+    except ADKError as error:
+        complain(error)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # Or Python would report it again as it flushes on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return status
+
+
+def _parser() -> argparse.ArgumentParser:
+    node = argparse.ArgumentParser(add_help=False)
+    node.add_argument("--url", help="the node (default: ASTROMESH_URL)")
+    node.add_argument("--timeout", type=float, metavar="SECONDS")
+    talk = argparse.ArgumentParser(add_help=False, parents=[node])
+    talk.add_argument("target", metavar="TARGET", help="an agent's name, or file.py:agent")
+    talk.add_argument("--session", metavar="ID", help="continue this session")
+    talk.add_argument(
+        "--context",
+        action="append",
+        default=[],
+        metavar="JSON|KEY=VALUE",
+        help="the run's context; may be repeated",
+    )
+    talk.add_argument("--local", action="store_true", help="run file.py:agent here, node or not")
+
+    parser = argparse.ArgumentParser(
+        prog="astromesh-adk",
+        description="Run and manage agents on an Astromesh node. The key is ASTROMESH_API_KEY.",
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def add(
+        name: str, module: str, text: str, *parents: argparse.ArgumentParser
+    ) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=text, description=text, parents=parents)
+        command.set_defaults(module=module)
+        return command
+
+    run = add("run", "talk", "ask an agent once", talk)
+    run.add_argument("query", metavar="QUERY", help="the question, or - for standard input")
+    run.add_argument("--stream", action="store_true", help="show text and tools as they come")
+    run.add_argument("--json", action="store_true", help="print the whole result as JSON")
+    run.add_argument("--trace", action="store_true", help="show the spans as a tree")
+    add("chat", "talk", "talk to an agent, in one session", talk)
+    add("agents", "manage", "list the node's agents", node)
+    deploy = add("deploy", "manage", "create or update an agent and make it live", node)
+    deploy.add_argument("file", metavar="FILE", help="a YAML manifest, or file.py:agent")
+    deploy.add_argument("--drop-python-tools", action="store_true", help="leave them behind")
+    deploy.add_argument("--templated", action="store_true", help="let the node render the prompt")
+    add("doctor", "doctor", "check the way to a node", node)
+    add("demo", "demo", "start a real node with a scripted model, and run an agent on it")
+    return parser

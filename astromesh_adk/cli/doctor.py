@@ -1,0 +1,65 @@
+"""`doctor`."""
+
+import argparse
+import importlib.resources
+import json
+
+from astromesh_adk._protocol.description import differences, outline
+from astromesh_adk._sync.client import NodeClient
+from astromesh_adk._values.chunks import new_id
+from astromesh_adk.agents import Agent
+from astromesh_adk.cli.targets import use_node
+from astromesh_adk.cli.terminal import as_line
+from astromesh_adk.exceptions import AgentNotFoundError, RemoteError
+from astromesh_node_api.api.system import get_description
+
+
+def doctor(options: argparse.Namespace) -> int:
+    use_node(options)
+    client = NodeClient(timeout=options.timeout)
+    check = "reachable"
+    try:
+        version = client.health().version
+        _report("ok", check)
+        check = "key accepted"
+        client.agents.list()  # a gateway may leave the health route open
+        _report("ok", check)
+        _report("ok", f"version {version}")
+    except RemoteError as error:
+        if check == "reachable" and error.status in (401, 403):
+            _report("ok", check)
+            check = "key accepted"
+        _report("FAIL", f"{check}: {error}")
+        return 1
+    problem = _socket_problem(options.timeout)
+    _report("FAIL" if problem else "ok", f"WebSocket: {problem}" if problem else "WebSocket")
+    _compare_api(client)
+    return 1 if problem else 0
+
+
+def _socket_problem(timeout: float) -> RemoteError | None:
+    """Asks for an agent that cannot exist: the node's refusal proves the way, and runs nothing."""
+    try:
+        list(Agent(f"doctor-{new_id()}").stream_sync("", timeout=timeout))
+    except RemoteError as error:
+        return None if isinstance(error, AgentNotFoundError) and error.status is None else error
+    return None
+
+
+def _compare_api(client: NodeClient) -> None:
+    ours = json.loads(
+        (importlib.resources.files("astromesh_node_api") / "outline.json").read_bytes()
+    )
+    try:
+        changes = differences(ours, outline(client.send(get_description.build())))
+    except (RemoteError, LookupError, TypeError, AttributeError) as error:
+        _report("note", f"the node's API description could not be read: {error}")
+        return
+    if not changes:
+        _report("ok", f"API: the same {len(ours)} operations as this client")
+    for change in changes:
+        _report("note", f"API on this node: {change}")
+
+
+def _report(verdict: str, text: str) -> None:
+    print(f"{verdict:<5}{as_line(text)}", flush=True)

@@ -1,0 +1,53 @@
+"""From the command line's words to a node and an agent."""
+
+import argparse
+import importlib.util
+import os
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+from astromesh_adk._values.targets import connect, connection_in_effect
+from astromesh_adk.agents import Agent
+from astromesh_adk.exceptions import ConfigurationError
+
+
+def use_node(options: argparse.Namespace, *, required: bool = True) -> None:
+    if url := options.url or os.environ.get("ASTROMESH_URL"):
+        connect(url, os.environ.get("ASTROMESH_API_KEY"))
+    elif required and not connection_in_effect():
+        raise ConfigurationError("no node is given: pass --url, or set ASTROMESH_URL")
+
+
+def agent_in_file(target: str) -> Agent[Any] | None:
+    """The agent that `file.py:agent` names, or None if the target is not of that form."""
+    if target.endswith(".py"):
+        raise ConfigurationError(f"name the agent in that file: {target}:AGENT")
+    file, _, name = target.rpartition(":")
+    if not file.endswith(".py"):
+        return None
+    path = Path(file).resolve()
+    spec = importlib.util.spec_from_file_location(f"_astromesh_{path.stem}", path)
+    if not (path.is_file() and spec and spec.loader):
+        raise ConfigurationError(f"{file}: no such file")
+    # As `python file.py` would, so that it can import its neighbours.
+    sys.path.insert(0, str(path.parent))
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+        found = getattr(module, name, None)
+        found = found() if isinstance(found, type) and issubclass(found, Agent) else found
+    except Exception as error:
+        raise ConfigurationError(describe_failure(error, path)) from None
+    if not isinstance(found, Agent):
+        raise ConfigurationError(f"{file} has no agent named {name!r}")
+    return found
+
+
+def describe_failure(error: Exception, path: Path) -> str:
+    """An exception from the user's file, as one line that says where."""
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if frame.filename == str(path)]
+    line = lines[-1] if lines else getattr(error, "lineno", "?")
+    return f"{path.name}, line {line}: {type(error).__name__}: {error}"

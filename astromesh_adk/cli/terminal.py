@@ -1,0 +1,75 @@
+"""Output for people. Text from a model or a node never acts on the terminal."""
+
+import contextlib
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from astromesh_adk._values.extras import needs_extra
+from astromesh_adk._values.results import RunResult
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def as_text(text: object) -> str:
+    """Shows control characters as escapes, in place of obeying them."""
+    return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", str(text).replace("\r\n", "\n"))
+
+
+def as_line(text: object) -> str:
+    return " ".join(as_text(text).split())
+
+
+def complain(error: Exception) -> None:
+    notes = getattr(error, "__notes__", ())
+    print("error:", as_line(" ".join([str(error), *notes])), file=sys.stderr)
+
+
+def console(*, stderr: bool = False) -> "Console":
+    with needs_extra("cli", "The command line"):
+        from rich.console import Console
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+@contextlib.contextmanager
+def spinner() -> Iterator[None]:
+    with (
+        console(stderr=True).status("Running") if sys.stderr.isatty() else contextlib.nullcontext()
+    ):
+        yield
+
+
+def show_usage(result: RunResult) -> None:
+    if sys.stderr.isatty():
+        tokens = result.tokens
+        usage = (
+            f"{tokens['input']} tokens in, {tokens['output']} out · cost {result.cost:.6f} · "
+            f"{result.latency_ms / 1000:.2f} s · session {as_line(result.session_id)}"
+        )
+        console(stderr=True).print(usage, style="dim", soft_wrap=True)
+
+
+def show_trace(trace: dict[str, Any] | None) -> None:
+    output = console(stderr=True)
+    from rich.tree import Tree
+
+    spans = (trace or {}).get("spans") or []
+    children: defaultdict[str | None, list[dict[str, Any]]] = defaultdict(list)
+    known = {span.get("span_id") for span in spans}
+    for span in spans:
+        parent = span.get("parent_span_id")
+        children[parent if parent in known else None].append(span)
+    root = Tree(as_line(f"trace {(trace or {}).get('trace_id', 'not available')}"))
+    branches: list[tuple[Tree, str | None]] = [(root, None)]
+    for branch, span_id in branches:
+        for span in children.pop(span_id, ()):
+            tool = (span.get("attributes") or {}).get("tool", "")
+            failed = "(error)" if span.get("status") == "error" else ""
+            label = f"{span.get('name')} {tool} {span.get('duration_ms') or 0:.1f} ms {failed}"
+            branches.append((branch.add(as_line(label)), span.get("span_id")))
+    output.print(root)

@@ -1,0 +1,21 @@
+from django.apps import AppConfig
+from django.conf import settings
+
+from astromesh_adk._values.connection import ConnectionOptions
+from astromesh_adk._values.targets import connect
+from astromesh_adk.exceptions import ConfigurationError
+
+
+class AstromeshConfig(AppConfig):
+    """Passes the `ASTROMESH` setting, a dict, to `connect`."""
+
+    name = "astromesh_adk.contrib.django"
+    label = "astromesh_adk"
+
+    def ready(self) -> None:
+        if (setting := getattr(settings, "ASTROMESH", None)) is None:
+            return
+        options = {name.lower(): value for name, value in setting.items()}
+        if unknown := options.keys() - {"url", "api_key", *ConnectionOptions.__annotations__}:
+            raise ConfigurationError(f"the ASTROMESH setting has no {', '.join(sorted(unknown))}")
+        connect(**options)

@@ -1,0 +1,140 @@
+"""A real node in a child process."""
+
+import contextlib
+import importlib.util
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from astromesh_adk._values.definition import path_segment
+from astromesh_adk._values.extras import missing_extra
+from astromesh_adk.exceptions import RemoteUnavailableError
+from astromesh_adk.testing._model import ScriptedModel, scripted_model
+
+_START_SECONDS = 60
+_DEFAULT_AGENTS: dict[str, Any] = {
+    "echo": {},
+    "clock": {"tools": [{"type": "builtin", "name": "datetime_now"}]},
+}
+# The node ends when its standard input does, so it cannot outlive a parent that is killed.
+_SERVE = """
+import os, threading
+from uvicorn.main import main
+threading.Thread(target=lambda: (os.read(0, 1), os._exit(0)), daemon=True).start()
+main(["astromesh.api.main:app", "--host=127.0.0.1", "--port=0", "--no-access-log"])
+"""
+
+
+@attrs.frozen
+class LocalNode:
+    """What `local_node` gives.
+
+    Attributes:
+        url: The node's base URL.
+        model: The scripted model behind its agents.
+    """
+
+    url: str
+    model: ScriptedModel
+
+
+@contextlib.contextmanager
+def local_node(
+    agents: Mapping[str, Mapping[str, Any]] | None = None,
+    *,
+    files: Mapping[str, Any] | None = None,
+    env: Mapping[str, str] | None = None,
+    python: str | os.PathLike[str] | None = None,
+) -> Iterator[LocalNode]:
+    """Runs a real node on a free loopback port, with a temporary config and `scripted_model`.
+
+    Args:
+        agents: Each agent's `spec`, by name; one with no `model` gets the scripted one, priced as
+            gpt-4o-mini. By default there are `echo`, and `clock`, which has a tool.
+        files: More of the config folder: each file's content by path. `$MODEL_URL` in a value
+            stands for the scripted model's endpoint.
+        env: More environment variables for the node.
+        python: An interpreter that has the node. By default `ASTROMESH_NODE_PYTHON`, or this one.
+
+    Raises:
+        ConfigurationError: The `node` extra, which needs Python 3.12, is not installed.
+        RemoteUnavailableError: The node did not start. The message ends with its log.
+    """
+    python = python or os.environ.get("ASTROMESH_NODE_PYTHON")
+    if not python and importlib.util.find_spec("astromesh") is None:
+        raise missing_extra("node", "A local node, on Python 3.12 or later,")
+    with tempfile.TemporaryDirectory(prefix="astromesh-") as folder, scripted_model() as model:
+        # The node's RAG routes look in ./config, whatever ASTROMESH_CONFIG_DIR says.
+        config, log = Path(folder, "config"), Path(folder, "node.log")
+        manifests = _manifests(_DEFAULT_AGENTS if agents is None else agents)
+        _write_config(config, manifests | dict(files or {}), model.url)
+        with (
+            log.open("wb") as output,
+            subprocess.Popen(
+                [os.path.abspath(python or sys.executable), "-c", _SERVE],
+                cwd=folder,
+                env=_environment(config) | dict(env or {}),
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+            ) as process,
+        ):
+            try:
+                yield LocalNode(_wait_for_url(process, log), model)
+            finally:
+                process.kill()
+
+
+def _manifests(agents: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    model = {
+        "provider": "openai_compat",
+        "model": "gpt-4o-mini",
+        "endpoint": "$MODEL_URL",
+        "api_key": "not-needed",
+    }
+    return {
+        f"agents/{path_segment(name, 'name')}.agent.yaml": {
+            "apiVersion": "astromesh/v1",
+            "kind": "Agent",
+            "metadata": {"name": name},
+            "spec": {"model": {"primary": model}, **spec},
+        }
+        for name, spec in agents.items()
+    }
+
+
+def _write_config(config: Path, files: Mapping[str, Any], model_url: str) -> None:
+    (config / "agents").mkdir(parents=True)
+    for name, content in files.items():
+        (config / name).parent.mkdir(parents=True, exist_ok=True)
+        text = json.dumps(content, ensure_ascii=False)  # JSON is YAML
+        (config / name).write_text(text.replace("$MODEL_URL", model_url), encoding="utf-8")
+
+
+def _environment(config: Path) -> dict[str, str]:
+    ours = re.compile(r"ASTROMESH_|UVICORN_|WEB_CONCURRENCY")
+    inherited = {name: value for name, value in os.environ.items() if not ours.match(name)}
+    return inherited | {
+        "ASTROMESH_CONFIG_DIR": str(config),
+        "PYTHONUTF8": "1",
+        "no_proxy": f"127.0.0.1,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}",
+    }
+
+
+def _wait_for_url(process: subprocess.Popen[bytes], log: Path) -> str:
+    give_up = time.monotonic() + _START_SECONDS
+    while process.poll() is None and time.monotonic() < give_up:
+        if found := re.search(rb"running on (http://127\.0\.0\.1:\d+) ", log.read_bytes()):
+            return found[1].decode()
+        time.sleep(0.02)
+    tail = log.read_bytes()[-2000:].decode(errors="replace")
+    raise RemoteUnavailableError(f"The node did not start:\n{tail}")
