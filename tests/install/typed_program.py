@@ -1,0 +1,74 @@
+"""A user's program. The type checkers have to accept it, each ignore included."""
+
+# pyright: strict, reportUnnecessaryTypeIgnoreComment=error
+from dataclasses import dataclass
+from typing import Any, assert_type
+
+from astromesh_adk import (
+    ADKError,
+    Agent,
+    AsyncNodeClient,
+    NodeClient,
+    RunContext,
+    RunResult,
+    StreamEvent,
+    agent,
+    streaming,
+    sync,
+    tool,
+)
+from astromesh_node_api.api.system import get_health
+from astromesh_node_api.models import AgentSummary, Health
+
+
+@dataclass
+class Invoice:
+    total: int
+
+
+@tool
+def add(a: int, b: int) -> int:
+    return a + b
+
+
+@agent(name="billing", model="openai/gpt-4o-mini", tools=[add], output_type=Invoice)
+async def billing(ctx: RunContext) -> None:
+    """Write invoices."""
+
+
+class Researcher(Agent):
+    name, model = "researcher", "ollama/llama3"
+    tools = [add]
+
+    def handle(self, ctx: RunContext) -> str:
+        return ctx.query
+
+
+support = Agent("support")
+
+
+def blocking() -> None:
+    assert_type(add(1, 2), int)
+    assert_type(Researcher().run_sync("q").answer, str)
+    assert_type(support.run_sync("q", output_type=Invoice).output, Invoice)
+    assert_type(billing.run_sync("q", timeout=5).output, Invoice)
+    assert_type(billing.run_many_sync(["q", {"query": "q"}]), list[RunResult[Invoice] | ADKError])
+    with support.stream_sync("q", output_type=Invoice) as stream:
+        assert_type(next(stream), StreamEvent)
+        assert_type(next(sync.sse_events(stream)), str)
+        assert_type(stream.result.output, Invoice)
+    with NodeClient() as client:
+        assert_type(client.agents.list(), list[AgentSummary])
+        assert_type(client.send(get_health.build()), Health)
+    support.run_sync("q", timeout="soon")  # type: ignore[arg-type]
+    add("one", 2)  # type: ignore[arg-type]
+
+
+async def awaited() -> None:
+    assert_type(await support.run("q"), RunResult[Any])
+    assert_type((await billing.run("q")).output, Invoice)
+    async for event in support.stream("q"):
+        assert_type(event, StreamEvent)
+    async for text in streaming.ws_messages(support.stream("q").chunks()):
+        assert_type(text, str)
+    assert_type(await AsyncNodeClient().health(), Health)

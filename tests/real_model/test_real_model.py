@@ -1,0 +1,40 @@
+"""A real model behind a real OpenAI-compatible server, locally and through the node."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from astromesh_adk import Agent, LocalRuntime
+from tests.support.modes import collect
+from tests.support.processes import service
+from tests.support.server import free_port
+
+pytestmark = pytest.mark.timeout(600)
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+QUESTION = "What is the capital of France?"
+
+
+@pytest.fixture(scope="module")
+def geographer():
+    port = free_port()
+    command = [Path(sys.executable).with_name("transformers"), "serve", MODEL]
+    with service([*command, "--host=127.0.0.1", f"--port={port}"], port, seconds=500) as url:
+        config = {"endpoint": url, "temperature": 0, "max_tokens": 20}
+        yield Agent("geographer", f"openai/{MODEL}", system_prompt="Be brief.", model_config=config)
+
+
+async def test_locally(mode, geographer):
+    result = await mode.run(geographer, QUESTION, runtime=LocalRuntime())
+    assert "Paris" in result.answer
+    assert min(result.tokens.values()) > 0
+    stream = mode.stream(geographer, QUESTION, runtime=LocalRuntime())
+    tokens = await collect(stream.text())
+    assert len(tokens) > 1
+    assert "".join(tokens) == stream.result.answer == result.answer
+
+
+async def test_through_the_node(mode, ask, node, geographer):
+    await mode.deploy(geographer)
+    result = await ask(QUESTION, geographer)
+    assert ("Paris" in result.answer, result.metadata["remote"]) == (True, node.url)
