@@ -50,5 +50,5 @@ if __name__ == "__main__":
     )
     try:
         regenerate(parser.parse_args().source)
-    except (ADKError, OSError, ValueError, subprocess.CalledProcessError) as error:
-        sys.exit(f"Could not get the node's description: {error}")
+    except (ADKError, OSError, ValueError, KeyError, subprocess.CalledProcessError) as error:
+        sys.exit(f"Could not get the node's description: {error!r}")

@@ -24,7 +24,7 @@ def sse_events(source: Streamable) -> AsyncGenerator[str, None]:
 
 
 def ws_messages(source: Streamable) -> AsyncGenerator[str, None]:
-    """As `sse_events`, but JSON messages whose `event` field is "chunk", "done" or "error"."""
+    """As `sse_events`, but JSON messages with the name in an `event` field. Raises nothing."""
     return _serialize(source, browser.as_ws_message)
 
 

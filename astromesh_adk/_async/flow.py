@@ -34,7 +34,7 @@ class Node:
         self.name: str = name or getattr(func, "__name__", "node")
 
     def to(self, *nodes: Node) -> tuple[Node, tuple[Node, ...]]:
-        """This node's edges, for `create`. With no nodes, its output leaves the flow."""
+        """This node's edges, for `create`. With none, its output is the flow's. Raises nothing."""
         return self, nodes
 
     def __repr__(self) -> str:

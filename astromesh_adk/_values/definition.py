@@ -66,7 +66,8 @@ class Definition:
     def handle(self, ctx: RunContext) -> Any:
         """Override this, as `def` or `async def`, to decide what a local run does.
 
-        Return text to answer with it, or None to run the tool-calling loop.
+        Return text to answer with it, or None to run the tool-calling loop. What it raises
+        reaches the caller.
         """
 
     def __repr__(self) -> str:

@@ -1,0 +1,1 @@
+"""Ours beside each peer. Run it with `tox -e bench`."""

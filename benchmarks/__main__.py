@@ -1,0 +1,128 @@
+"""Runs every row, each contender in turn in a new process, and prints the medians."""
+
+import argparse
+import collections
+import contextlib
+import functools
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import certifi
+import trustme
+
+from astromesh_adk.testing import local_node
+from benchmarks.rows import COMMANDS, ROWS
+from scripts.node_env import environment, node_python
+from scripts.trees import ROOT
+
+FRESH = "--reinstall-package=astromesh-adk"
+# httpx is slower without sniffio, so the hand-written client has it too.
+ENVIRONMENTS = {
+    "ours": ("bench-ours", FRESH, str(ROOT)),
+    "ours_chunks": ("bench-ours", FRESH, str(ROOT)),
+    "ours_web": ("bench-ours-web", FRESH, f"{ROOT}[asgi,django]"),
+    "upstream": ("bench-upstream", "astromesh-adk==0.7.1"),
+    "penguiflow": ("bench-penguiflow", "penguiflow==3.11.*"),
+    "httpx_client": ("bench-httpx", "httpx", "sniffio", "websockets"),
+    "floors": ("bench-httpx", "httpx", "sniffio", "websockets"),
+}
+NAMES = {
+    "httpx_client": "httpx",
+    "penguiflow": "PenguiFlow",
+    "transport": "bare transport",
+    "transport_sync": "bare transport",
+    "raw_socket": "raw socket",
+    "bare_websockets": "bare websockets",
+}
+METRICS = {"cpu": "CPU", "wall": "wall", "total": "wall, in all", "peak": "peak memory"}
+python_for = functools.cache(lambda contender: environment(*ENVIRONMENTS[contender]))
+
+
+@contextlib.contextmanager
+def servers(folder):
+    node_interpreter = node_python("0.74.1")
+    authority = trustme.CA()
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "cert")
+    # The usual bundle plus our authority: loading it is part of what a client pays for TLS.
+    (folder / "ca").write_bytes(Path(certifi.where()).read_bytes() + authority.cert_pem.bytes())
+    os.environ.update(SSL_CERT_FILE=str(folder / "ca"), no_proxy="127.0.0.1")
+    command = [sys.executable, "-m", "benchmarks.server", folder / "cert"]
+    with (
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as canned,
+        local_node(python=node_interpreter) as node,
+    ):
+        plain, tls = map(int, canned.stdout.readline().split())
+        yield {
+            "plain": f"http://127.0.0.1:{plain}",
+            "tls": f"https://127.0.0.1:{tls}",
+            "node": node.url,
+        }
+
+
+def measure(folder, contender, case, url, agent):
+    # From a folder that has only benchmarks/, so that each gets its own `astromesh_adk`.
+    run = functools.partial(
+        subprocess.check_output, cwd=folder, env=os.environ | {"PYTHONPATH": ""}
+    )
+    python = python_for(contender)
+    if case not in COMMANDS:
+        return json.loads(run([python, "-m", "benchmarks.measure", contender, case, url, agent]))
+    program, *arguments = COMMANDS[case][contender]
+    started = time.perf_counter()
+    run([python.with_name(program), *(argument.format(url=url) for argument in arguments)])
+    return {"wall": time.perf_counter() - started}
+
+
+def show(value, metric):
+    if metric == "peak":
+        return f"{value / 1e6:.0f} MB"
+    unit, scale = ("s", 1) if value >= 1 else ("ms", 1e-3) if value >= 1e-3 else ("µs", 1e-6)
+    return f"{value / scale:.3g} {unit}"
+
+
+def report(row, samples):
+    for metric in row.metrics:
+        median = {
+            name: statistics.median(s[metric] for s in runs) for name, runs in samples.items()
+        }
+        ours = median[row.ours]
+        peers = [
+            f"{NAMES.get(peer, peer)} {show(median[peer], metric)} (**{median[peer] / ours:.1f}x**)"
+            for peer in row.peers
+        ]
+        floors = [f"{NAMES[floor]} {show(median[floor], metric)}" for floor in row.floors]
+        cells = row.title, METRICS[metric], show(ours, metric), ", ".join(peers), ", ".join(floors)
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", help="only the rows with one of these as case or agent")
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    rows = [row for row in ROWS if not options.words or {row.case, row.agent} & set(options.words)]
+    for contender in ENVIRONMENTS:
+        python_for(contender)  # installed before SSL_CERT_FILE changes
+    with tempfile.TemporaryDirectory() as name, servers(folder := Path(name)) as urls:
+        (folder / "benchmarks").symlink_to(ROOT / "benchmarks")
+        print("| Work | Measure | Ours | Peers | Floors |\n|---|---|---|---|---|")
+        for row in rows:
+            turns = [(name, name, row.case) for name in (row.ours, *row.peers)]
+            turns += [(floor, "floors", floor) for floor in row.floors]
+            samples = collections.defaultdict(list)
+            for _ in range(options.rounds):
+                for label, contender, case in turns:
+                    samples[label].append(
+                        measure(folder, contender, case, urls[row.server], row.agent)
+                    )
+            report(row, samples)
+
+
+if __name__ == "__main__":
+    main()

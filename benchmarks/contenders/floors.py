@@ -1,0 +1,48 @@
+"""Not clients: the least that each layer costs, with no JSON read."""
+
+import socket
+
+import httpx
+from websockets.asyncio.client import connect
+
+BODY = b'{"query":"hi"}'
+
+
+def transport_sync(url, name):
+    transport = httpx.HTTPTransport()
+    request = httpx.Request("POST", f"{url}/v1/agents/{name}/run", content=BODY)
+    return lambda: transport.handle_request(request).read()
+
+
+def transport(url, name):
+    transport = httpx.AsyncHTTPTransport()
+    request = httpx.Request("POST", f"{url}/v1/agents/{name}/run", content=BODY)
+
+    async def work():
+        await (await transport.handle_async_request(request)).aread()
+
+    return work
+
+
+def raw_socket(url, name):
+    sock = socket.create_connection(("127.0.0.1", httpx.URL(url).port))
+    request = f"POST /v1/agents/{name}/run HTTP/1.1\r\nContent-Length: 14\r\n\r\n".encode() + BODY
+
+    def work():
+        sock.sendall(request)
+        while not sock.recv(2**20).endswith(b"}]}}"):
+            pass
+
+    return work
+
+
+def bare_websockets(url, name):
+    async def work():
+        async with connect(f"ws{url[4:]}/v1/ws/agent/{name}") as websocket:
+            await websocket.send(BODY.decode())
+            count = 1
+            while '"done"' not in await websocket.recv():
+                count += 1
+        return count
+
+    return work

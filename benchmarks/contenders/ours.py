@@ -1,0 +1,66 @@
+import astromesh_adk
+from astromesh_adk import Agent, connect
+from benchmarks.contenders import shared
+
+
+def handle(url, name):
+    connect(url, "key")
+    return Agent(name)
+
+
+def run(url, name):
+    return shared.run(handle(url, name))
+
+
+def run_sync(url, name):
+    agent = handle(url, name)
+    return lambda: agent.run_sync("hi")
+
+
+def burst(url, name):
+    return shared.many(run(url, name), 1000, 1000)
+
+
+def events(url, name):
+    return shared.events(handle(url, name))
+
+
+def events_sync(url, name):
+    agent = handle(url, name)
+    return lambda: sum(1 for _ in agent.stream_sync("hi"))
+
+
+def stream(url, name):
+    return shared.whole(events(url, name))
+
+
+def stream_sync(url, name):
+    agent = handle(url, name)
+    return lambda: list(agent.stream_sync("hi"))
+
+
+def batch(url, name):
+    agent = handle(url, name)
+
+    async def work():
+        return sum(bool(result.answer) for result in await agent.run_many(["hi"] * 200))
+
+    return work
+
+
+def batch_sync(url, name):
+    agent = handle(url, name)
+    return lambda: sum(bool(result.answer) for result in agent.run_many_sync(["hi"] * 200))
+
+
+def list_agents(url, name):
+    return astromesh_adk.NodeClient(url, "key").agents.list
+
+
+def local(url, name):
+    return shared.run(shared.local_agent(astromesh_adk, url))
+
+
+def local_sync(url, name):
+    agent = shared.local_agent(astromesh_adk, url)
+    return lambda: agent.run_sync("hi")
