@@ -22,9 +22,10 @@ from typing import TYPE_CHECKING, Any, Generic, Unpack, cast
 
 from astromesh_adk._protocol.batch import Batch, BatchItem
 from astromesh_adk._values.call import Call, RunOptions, Via, new_call
+from astromesh_adk._values.checks import check_timeout
 from astromesh_adk._values.connection import Connection, ConnectionOptions, node_connection
 from astromesh_adk._values.context import RunContext
-from astromesh_adk._values.deadline import DEFAULT_TIMEOUT, check_timeout
+from astromesh_adk._values.deadline import DEFAULT_TIMEOUT
 from astromesh_adk._values.definition import AgentOptions, AgentTool, Definition
 from astromesh_adk._values.fakes import FakeAgents
 from astromesh_adk._values.results import OutputT, RunResult

@@ -37,6 +37,7 @@ NAMES = {
     "penguiflow": "PenguiFlow",
     "transport": "bare transport",
     "transport_sync": "bare transport",
+    "tls_handshake": "TLS and one round trip",
     "raw_socket": "raw socket",
     "bare_websockets": "bare websockets",
 }

@@ -10,8 +10,9 @@ from astromesh_adk._async.resources.workflows import Workflows
 from astromesh_adk._async.transport import send
 from astromesh_adk._io.aio.network import current_pool
 from astromesh_adk._io.route import route_to
+from astromesh_adk._values.checks import check_timeout
 from astromesh_adk._values.connection import ConnectionOptions, node_connection
-from astromesh_adk._values.deadline import DEFAULT_TIMEOUT, check_timeout
+from astromesh_adk._values.deadline import DEFAULT_TIMEOUT
 from astromesh_adk._values.targets import require_connection
 from astromesh_adk.exceptions import ConfigurationError
 from astromesh_node_api import models

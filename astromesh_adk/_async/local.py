@@ -13,10 +13,10 @@ from astromesh_adk._protocol import chat
 from astromesh_adk._protocol.ledger import Ledger
 from astromesh_adk._protocol.local_rules import check_runs_locally, local_tools
 from astromesh_adk._values.call import Call, default_origin, new_call
+from astromesh_adk._values.checks import require_text
 from astromesh_adk._values.context import RunContext
 from astromesh_adk._values.deadline import Deadline
 from astromesh_adk._values.definition import has_handler
-from astromesh_adk._values.json import require_text
 from astromesh_adk._values.results import RunResult, StreamEvent, run_step, step_event
 from astromesh_adk._values.runtime import LocalRuntime
 from astromesh_adk._values.schemas import output_schema
@@ -150,7 +150,7 @@ class LocalRun:
         if name not in self._tools:
             raise ConfigurationError(f"there is no tool {name!r}; there are {list(self._tools)}")
         tool, agent = self._tools[name]
-        bound = tool.bind_arguments(arguments, lambda: self._context_for(tool.function))
+        bound = tool._arguments.bind(arguments, lambda: self._context_for(tool.function))
         if agent is None:
             reader = self._outlet.channel.post if self._outlet else None
             return await call_user(bound, reader)

@@ -129,5 +129,8 @@ async def body_pieces(response: httpx.Response, decoder: BodyDecoder) -> AsyncIt
         yield decoder.decode(piece)
 
 
-async def _read(response: httpx.Response, decoder: BodyDecoder) -> bytes:
-    return b"".join([piece async for piece in body_pieces(response, decoder)])
+async def _read(response: httpx.Response, decoder: BodyDecoder) -> bytearray:
+    body = bytearray()  # joining a list would hold a large answer twice
+    async for piece in body_pieces(response, decoder):
+        body += piece
+    return body

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NotRequired, TypeAlias, TypedDict
 
 from astromesh_adk._values.call import Call, new_call
-from astromesh_adk._values.connection import require_positive
+from astromesh_adk._values.checks import require_positive
 from astromesh_adk._values.extras import needs_extra
 from astromesh_adk._values.results import RunResult
 from astromesh_adk.exceptions import (

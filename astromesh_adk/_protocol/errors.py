@@ -33,7 +33,7 @@ def status_error(
     operation: Operation[Any],
     status: int,
     headers: Mapping[str, str],
-    body: bytes,
+    body: bytes | bytearray,
 ) -> RemoteError:
     detail = _detail(body)
     kind: type[RemoteError] = RemoteError
@@ -70,7 +70,9 @@ def reported_error(connection: Connection, what: str, detail: Any) -> RemoteErro
     return _error(RemoteError, connection, what, detail)
 
 
-def unreadable(connection: Connection, what: str, data: bytes, cause: Exception) -> RemoteError:
+def unreadable(
+    connection: Connection, what: str, data: bytes | bytearray, cause: Exception
+) -> RemoteError:
     advice = f"({cause})" if isinstance(cause, msgspec.ValidationError) else ""
     what = f"sent {what} that is not what was asked for"
     return _error(RemoteError, connection, what, _text(data), advice=advice)
@@ -109,7 +111,7 @@ def _error(
     return kind(message.rstrip(), detail=detail, url=connection.url)
 
 
-def _detail(body: bytes) -> Any:
+def _detail(body: bytes | bytearray) -> Any:
     try:
         error = msgspec.json.decode(body, type=models.ErrorBody)
     except DECODE_ERRORS:
@@ -119,7 +121,7 @@ def _detail(body: bytes) -> Any:
     return msgspec.to_builtins(error) or _text(body)
 
 
-def _text(data: bytes) -> str:
+def _text(data: bytes | bytearray) -> str:
     return data[:_MAX_TEXT].decode(errors="replace")
 
 

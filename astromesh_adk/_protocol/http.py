@@ -7,8 +7,8 @@ from urllib.parse import quote, urlencode
 import msgspec
 
 from astromesh_adk._protocol import errors
+from astromesh_adk._values.checks import path_segment
 from astromesh_adk._values.connection import Connection
-from astromesh_adk._values.definition import path_segment
 from astromesh_adk._values.json import DECODE_ERRORS, encode
 from astromesh_node_api.types import Operation
 
@@ -38,9 +38,9 @@ def _as_text(value: object, name: str) -> str:
     return msgspec.json.decode(encoded, type=str) if encoded[:1] == b'"' else encoded.decode()
 
 
-def parse_body(connection: Connection, operation: Operation[T], body: bytes) -> T:
+def parse_body(connection: Connection, operation: Operation[T], body: bytearray) -> T:
     if not operation.returns_json:
-        return cast(T, body if operation.result_type is not str else body.decode(errors="replace"))
+        return cast(T, body.decode(errors="replace") if operation.result_type is str else body)
     try:
         return cast(T, msgspec.json.decode(body, type=operation.result_type))
     except DECODE_ERRORS as cause:

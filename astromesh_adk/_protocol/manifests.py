@@ -7,18 +7,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import msgspec
-
 from astromesh_adk._protocol.providers import Model, models_of
+from astromesh_adk._values.checks import path_segment
 from astromesh_adk._values.definition import (
     AgentTool,
     Definition,
     has_handler,
-    path_segment,
     tools_of,
 )
 from astromesh_adk._values.extras import needs_extra
-from astromesh_adk._values.json import encode
+from astromesh_adk._values.json import snapshot
 from astromesh_adk._values.schemas import output_schema
 from astromesh_adk._values.tools import Tool
 from astromesh_adk.exceptions import ConfigurationError
@@ -70,7 +68,7 @@ def read_manifest(source: ManifestSource) -> Manifest:
         where, content = "the manifest", source
     if not isinstance(content, Mapping):
         raise ConfigurationError(f"{where} must be a mapping with metadata and spec")
-    return msgspec.json.decode(encode(content, where), type=Manifest)
+    return snapshot(content, where)
 
 
 def read_agent_manifest(source: ManifestSource) -> tuple[str, Manifest]:

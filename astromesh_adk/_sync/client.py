@@ -11,8 +11,9 @@ from astromesh_adk._sync.resources.channels import Channels
 from astromesh_adk._sync.resources.rag import Rag
 from astromesh_adk._sync.resources.workflows import Workflows
 from astromesh_adk._sync.transport import send
+from astromesh_adk._values.checks import check_timeout
 from astromesh_adk._values.connection import ConnectionOptions, node_connection
-from astromesh_adk._values.deadline import DEFAULT_TIMEOUT, check_timeout
+from astromesh_adk._values.deadline import DEFAULT_TIMEOUT
 from astromesh_adk._values.targets import require_connection
 from astromesh_adk.exceptions import ConfigurationError
 from astromesh_node_api import models

@@ -130,5 +130,8 @@ def body_pieces(response: httpx.Response, decoder: BodyDecoder) -> Iterator[byte
         yield decoder.decode(piece)
 
 
-def _read(response: httpx.Response, decoder: BodyDecoder) -> bytes:
-    return b"".join([piece for piece in body_pieces(response, decoder)])
+def _read(response: httpx.Response, decoder: BodyDecoder) -> bytearray:
+    body = bytearray()  # joining a list would hold a large answer twice
+    for piece in body_pieces(response, decoder):
+        body += piece
+    return body

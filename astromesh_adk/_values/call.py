@@ -5,15 +5,13 @@ from contextvars import ContextVar
 from typing import Any, Literal, TypeAlias, TypedDict
 
 import attrs
-import msgspec
 
+from astromesh_adk._values.checks import check_timeout, require_text
 from astromesh_adk._values.chunks import new_id
 from astromesh_adk._values.connection import Connection
-from astromesh_adk._values.deadline import DEFAULT_TIMEOUT, check_timeout
+from astromesh_adk._values.deadline import DEFAULT_TIMEOUT
 from astromesh_adk._values.definition import Definition
-from astromesh_adk._values.json import encode, require_text
 from astromesh_adk._values.runtime import LocalRuntime
-from astromesh_adk._values.schemas import output_schema
 from astromesh_adk._values.targets import Target, choose_target
 from astromesh_adk.exceptions import ConfigurationError
 
@@ -38,7 +36,7 @@ class RunOptions(TypedDict, total=False):
     origin: Origin | None
 
 
-@attrs.define(kw_only=True, repr=False)
+@attrs.define(kw_only=True, repr=False, eq=False)
 class Call:
     agent: Definition
     target: Target
@@ -73,6 +71,8 @@ def new_call(
     if session_id == "":
         raise ConfigurationError("session_id is empty, which callers would share: pass None")
     if output_type := output_type or agent.output_type:
+        from astromesh_adk._values.schemas import output_schema  # as msgspec is slow to load
+
         output_schema(output_type)  # refused now, not after a paid run
     target = target or choose_target(agent._bound, runtime)
     return Call(
@@ -92,5 +92,7 @@ def _snapshot(context: Mapping[str, Any], target: Target) -> dict[str, Any]:
     if not isinstance(context, Mapping):
         raise ConfigurationError(f"context must be a mapping, not {type(context).__name__}")
     if isinstance(target, Connection):
-        return msgspec.json.decode(encode(context, "context"), type=dict[str, Any])
+        from astromesh_adk._values.json import snapshot
+
+        return snapshot(context, "context")
     return dict(context)

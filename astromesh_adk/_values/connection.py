@@ -10,6 +10,7 @@ from urllib.parse import quote, urlsplit
 
 import attrs
 
+from astromesh_adk._values.checks import require_positive
 from astromesh_adk.exceptions import ConfigurationError
 
 if TYPE_CHECKING:
@@ -134,11 +135,6 @@ def clean_key(key: str | None, name: str) -> str:
     if not (key.isascii() and key.isprintable()):
         raise ConfigurationError(f"{name} holds a line break, control or non-ASCII character")
     return key
-
-
-def require_positive(value: int, name: str) -> None:
-    if type(value) is not int or value < 1:
-        raise ConfigurationError(f"{name} must be a whole number above 0, not {value!r}")
 
 
 def _clean_headers(headers: Mapping[str, str], credentials: Mapping[str, str]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import math
 import time
 
-from astromesh_adk.exceptions import ConfigurationError, RemoteError, RemoteTimeoutError
+from astromesh_adk.exceptions import RemoteError, RemoteTimeoutError
 
 DEFAULT_TIMEOUT = 600.0
 CONNECT_TIMEOUT = 10.0
@@ -30,9 +30,3 @@ class Deadline:
     def error(self) -> RemoteError:
         what = f"The call to {self.url}" if self.url else "The local run"
         return RemoteTimeoutError(f"{what} did not finish within {self.seconds:g} s", url=self.url)
-
-
-def check_timeout(seconds: float | None, name: str = "timeout") -> float | None:
-    if seconds is not None and (type(seconds) not in (int, float) or not seconds > 0):
-        raise ConfigurationError(f"{name} must be seconds above 0, or None: got {seconds!r}")
-    return seconds

@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict, Unpack
 
-from astromesh_adk._values.connection import Connection, require_positive
+from astromesh_adk._values.checks import path_segment, require_positive
+from astromesh_adk._values.connection import Connection
 from astromesh_adk._values.context import RunContext
-from astromesh_adk._values.json import require_text
 from astromesh_adk._values.tools import Tool
 from astromesh_adk.exceptions import ConfigurationError
 
@@ -105,14 +105,6 @@ def has_handler(agent: Definition) -> bool:
         return True
     constants = set(code.co_consts) - {None, agent.handle.__doc__}
     return bool(code.co_names or code.co_freevars or constants)
-
-
-def path_segment(value: object, name: str) -> str:
-    """The node decodes %2F before routing and dots collapse, so these would reach other routes."""
-    text = require_text(value, name)
-    if text in ("", ".", "..") or "/" in text:
-        raise ConfigurationError(f"{name} cannot be empty, '.' or '..', or hold '/': got {text!r}")
-    return text
 
 
 def _as_tool(entry: object) -> Tool[..., Any] | AgentTool | Mapping[str, Any]:

@@ -1,13 +1,13 @@
 """Users' values as JSON. What JSON cannot carry is refused by name, never changed."""
 
 import json
-import sys
 from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
 
 import msgspec
 
+from astromesh_adk._values.checks import is_lazy_text
 from astromesh_adk.exceptions import ConfigurationError
 
 # What decoding or converting untrusted input can raise.
@@ -22,7 +22,7 @@ def simplify(value: object) -> Any:
     """The hook for the types that msgspec does not know."""
     if isinstance(value, str):
         return str.__str__(value)  # str() would return a subclass, such as SafeString, as it is
-    if isinstance(value, PurePath) or _is_lazy_text(value):
+    if isinstance(value, PurePath) or is_lazy_text(value):
         return str(value)
     if isinstance(value, float):
         return float(value)
@@ -53,22 +53,9 @@ def encode(value: object, name: str = "") -> bytes:
     raise ConfigurationError(f"{name or 'the request'} cannot be sent: {reason}")
 
 
-def require_text(value: object, name: str) -> str:
-    if type(value) is not str:
-        if not isinstance(value, str) and not _is_lazy_text(value):
-            raise ConfigurationError(f"{name} must be text, not {type(value).__name__}")
-        value = str.__str__(str(value))
-    if not value.isascii():
-        try:
-            value.encode()
-        except UnicodeEncodeError as error:
-            raise ConfigurationError(f"{name} cannot be sent: {_reason(error)}") from None
-    return value
-
-
-def _is_lazy_text(value: object) -> bool:
-    django = sys.modules.get("django.utils.functional")
-    return django is not None and isinstance(value, django.Promise)
+def snapshot(value: Mapping[str, Any], name: str) -> dict[str, Any]:
+    """A deep copy, as the node will read it."""
+    return msgspec.json.decode(encode(value, name), type=dict[str, Any])
 
 
 def _reason(error: Exception) -> str:

@@ -7,11 +7,11 @@ import threading
 from collections import OrderedDict, deque
 from typing import TYPE_CHECKING, Literal
 
+from astromesh_adk._values.checks import require_positive
 from astromesh_adk._values.connection import (
     DEFAULT_MAX_BYTES,
     ConnectionOptions,
     new_connection,
-    require_positive,
 )
 
 if TYPE_CHECKING:

@@ -5,17 +5,14 @@ from __future__ import annotations
 import functools
 import inspect
 import re
-import typing
 from collections.abc import Callable
-from typing import Any, Generic, ParamSpec, TypeVar, overload
-
-import msgspec
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
 from astromesh_adk._values import docstrings
-from astromesh_adk._values.context import RunContext
-from astromesh_adk._values.json import DECODE_ERRORS, to_plain
-from astromesh_adk._values.schemas import json_schema, validate
 from astromesh_adk.exceptions import ConfigurationError
+
+if TYPE_CHECKING:
+    from astromesh_adk._values.arguments import Arguments
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -51,64 +48,21 @@ class Tool(Generic[P, R]):
     def __repr__(self) -> str:
         return f"Tool({self.name!r})"
 
-    @functools.cached_property
+    @property
     def parameters(self) -> dict[str, Any]:
         """The JSON Schema of the arguments.
 
         Raises:
-            ConfigurationError: A parameter's type has no schema.
+            ConfigurationError: A parameter has no schema, or cannot be passed by name.
         """
-        schema = json_schema(self._arguments_type, f"the tool {self.name!r}")
-        del schema["title"]
-        docstring = inspect.getdoc(self.function) or ""
-        for name, field in schema["properties"].items():
-            if text := docstrings.parameter_text(docstring, name):
-                field["description"] = text
-            default = self._signature[name].default
-            if default is not inspect.Parameter.empty:
-                field["default"] = to_plain(default)
-        return schema
-
-    def bind_arguments(self, arguments: Any, context: Callable[[], RunContext]) -> Callable[[], R]:
-        """The call that a model asked for, ready to make.
-
-        Raises:
-            ConfigurationError: The arguments do not fit the function.
-        """
-        try:
-            given = msgspec.structs.asdict(validate(arguments, self._arguments_type))
-        except DECODE_ERRORS as error:
-            raise ConfigurationError(f"bad arguments for {self.name}: {error}") from None
-        keywords = {name: value for name, value in given.items() if value is not msgspec.UNSET}
-        for name, parameter in self._signature.items():
-            if parameter.annotation is RunContext:
-                keywords[name] = context()
-        return functools.partial(self.function, **keywords)
+        return self._arguments.schema
 
     @functools.cached_property
-    def _signature(self) -> dict[str, inspect.Parameter]:
-        # Read on first use, so that a hint may name a class that is defined further down.
-        try:
-            hints = typing.get_type_hints(self.function, include_extras=True)
-        except (NameError, TypeError) as error:
-            raise ConfigurationError(f"the tool {self.name!r} has a bad hint: {error}") from None
-        return {
-            name: parameter.replace(annotation=hints.get(name, Any))
-            for name, parameter in inspect.signature(self.function).parameters.items()
-        }
+    def _arguments(self) -> Arguments:
+        # On first use: a hint may name a class that is defined later, and msgspec is slow to load.
+        from astromesh_adk._values.arguments import Arguments
 
-    @functools.cached_property
-    def _arguments_type(self) -> type[msgspec.Struct]:
-        fields: list[Any] = []
-        for name, parameter in self._signature.items():
-            if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-                raise ConfigurationError(
-                    f"the tool {self.name!r} takes {name!r}, which a model cannot pass by name"
-                )
-            if parameter.annotation is not RunContext:
-                optional = () if parameter.default is parameter.empty else (msgspec.UNSET,)
-                fields.append((name, parameter.annotation, *optional))
-        return msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)
+        return Arguments(self.function, self.name)
 
 
 @overload

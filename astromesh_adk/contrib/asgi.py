@@ -4,7 +4,7 @@ from typing import Any
 
 from astromesh_adk._async.browser import sse_body
 from astromesh_adk._protocol.browser import DEFAULT_HEARTBEAT, SSE_HEADERS, wants_no_run
-from astromesh_adk._values.deadline import check_timeout
+from astromesh_adk._values.checks import check_timeout
 from astromesh_adk._values.extras import needs_extra
 from astromesh_adk.agents import Agent
 

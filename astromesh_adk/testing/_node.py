@@ -15,7 +15,7 @@ from typing import Any
 
 import attrs
 
-from astromesh_adk._values.definition import path_segment
+from astromesh_adk._values.checks import path_segment
 from astromesh_adk._values.extras import missing_extra
 from astromesh_adk.exceptions import RemoteUnavailableError
 from astromesh_adk.testing._model import ScriptedModel, scripted_model

@@ -1,6 +1,7 @@
 """Not clients: the least that each layer costs, with no JSON read."""
 
 import socket
+import ssl
 
 import httpx
 from websockets.asyncio.client import connect
@@ -44,5 +45,18 @@ def bare_websockets(url, name):
             while '"done"' not in await websocket.recv():
                 count += 1
         return count
+
+    return work
+
+
+def tls_handshake(url, name):
+    context, address = ssl.create_default_context(), ("127.0.0.1", httpx.URL(url).port)
+
+    def work():
+        plain = socket.create_connection(address)
+        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        with context.wrap_socket(plain, server_hostname=address[0]) as sock:
+            sock.sendall(b"GET /v1/agents HTTP/1.1\r\n\r\n")
+            sock.recv(2**16)
 
     return work

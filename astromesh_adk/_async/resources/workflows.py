@@ -6,7 +6,8 @@ from astromesh_adk._async.resources.base import Resource
 from astromesh_adk._async.transport import fetch
 from astromesh_adk._io.aio.concurrency import sleep, within
 from astromesh_adk._protocol.manifests import ManifestSource, read_manifest
-from astromesh_adk._values.deadline import DEFAULT_TIMEOUT, Deadline, check_timeout
+from astromesh_adk._values.checks import check_timeout
+from astromesh_adk._values.deadline import DEFAULT_TIMEOUT, Deadline
 from astromesh_node_api import models
 from astromesh_node_api.api.workflows import (
     approve_run,

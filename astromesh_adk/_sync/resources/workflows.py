@@ -7,7 +7,8 @@ from astromesh_adk._io.blocking.concurrency import sleep, within
 from astromesh_adk._protocol.manifests import ManifestSource, read_manifest
 from astromesh_adk._sync.resources.base import Resource
 from astromesh_adk._sync.transport import fetch
-from astromesh_adk._values.deadline import DEFAULT_TIMEOUT, Deadline, check_timeout
+from astromesh_adk._values.checks import check_timeout
+from astromesh_adk._values.deadline import DEFAULT_TIMEOUT, Deadline
 from astromesh_node_api import models
 from astromesh_node_api.api.workflows import (
     approve_run,

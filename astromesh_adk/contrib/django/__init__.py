@@ -3,7 +3,7 @@
 from typing import Any
 
 from astromesh_adk._protocol.browser import DEFAULT_HEARTBEAT, SSE_HEADERS, wants_no_run
-from astromesh_adk._values.deadline import check_timeout
+from astromesh_adk._values.checks import check_timeout
 from astromesh_adk._values.extras import needs_extra
 from astromesh_adk.agents import Agent
 
