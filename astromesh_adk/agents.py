@@ -18,7 +18,7 @@ from collections.abc import (
     Iterable,
     Mapping,
 )
-from typing import TYPE_CHECKING, Any, Generic, Unpack, cast
+from typing import TYPE_CHECKING, Any, Generic, Unpack, cast, overload
 
 from astromesh_adk._protocol.batch import Batch, BatchItem
 from astromesh_adk._values.call import Call, RunOptions, Via, new_call
@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from astromesh_node_api.models import AgentStatus
 
     F = TypeVar("F", bound=Callable[..., Any])
-    T = TypeVar("T", default=OutputT)  # a call's own output_type, or else the agent's
+    T = TypeVar("T", default=Any)  # a call's own output_type
 
 
 def _awaitable(method: F) -> F:
@@ -99,6 +99,26 @@ class Agent(Definition, Generic[OutputT]):
             raise ConfigurationError("bind() got a key or options, but no URL")
         self._bound = None if remote is None else node_connection(remote, api_key, **options)
 
+    @overload
+    def run(
+        self,
+        query: str,
+        session_id: str | None = None,
+        context: Mapping[str, Any] | None = None,
+        *,
+        output_type: None = None,
+        **options: Unpack[RunOptions],
+    ) -> Coroutine[Any, Any, RunResult[OutputT]]: ...
+    @overload
+    def run(
+        self,
+        query: str,
+        session_id: str | None = None,
+        context: Mapping[str, Any] | None = None,
+        *,
+        output_type: type[T],
+        **options: Unpack[RunOptions],
+    ) -> Coroutine[Any, Any, RunResult[T]]: ...
     @_awaitable
     def run(
         self,
@@ -106,9 +126,9 @@ class Agent(Definition, Generic[OutputT]):
         session_id: str | None = None,
         context: Mapping[str, Any] | None = None,
         *,
-        output_type: type[T] | None = None,
+        output_type: type[Any] | None = None,
         **options: Unpack[RunOptions],
-    ) -> Coroutine[Any, Any, RunResult[T]]:
+    ) -> Coroutine[Any, Any, RunResult[Any]]:
         """Runs the agent where `bind`, `remote` or `connect` points now, or else locally.
 
         Args:
@@ -132,15 +152,35 @@ class Agent(Definition, Generic[OutputT]):
 
         return execute(new_call(self, query, session_id, context, output_type, **options))
 
+    @overload
     def run_sync(
         self,
         query: str,
         session_id: str | None = None,
         context: Mapping[str, Any] | None = None,
         *,
-        output_type: type[T] | None = None,
+        output_type: None = None,
         **options: Unpack[RunOptions],
-    ) -> RunResult[T]:
+    ) -> RunResult[OutputT]: ...
+    @overload
+    def run_sync(
+        self,
+        query: str,
+        session_id: str | None = None,
+        context: Mapping[str, Any] | None = None,
+        *,
+        output_type: type[T],
+        **options: Unpack[RunOptions],
+    ) -> RunResult[T]: ...
+    def run_sync(
+        self,
+        query: str,
+        session_id: str | None = None,
+        context: Mapping[str, Any] | None = None,
+        *,
+        output_type: type[Any] | None = None,
+        **options: Unpack[RunOptions],
+    ) -> RunResult[Any]:
         """`run`, blocking, with no event loop. Raises the same."""
         from astromesh_adk._sync.runs import execute
 

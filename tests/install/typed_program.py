@@ -52,7 +52,8 @@ def blocking() -> None:
     assert_type(Researcher().run_sync("q").answer, str)
     assert_type(support.run_sync("q", output_type=Invoice).output, Invoice)
     assert_type(billing.run_sync("q", timeout=5).output, Invoice)
-    assert_type(billing.run_many_sync(["q", {"query": "q"}]), list[RunResult[Invoice] | ADKError])
+    outcomes = support.run_many_sync(["q", {"query": "q"}], output_type=Invoice)
+    assert_type(outcomes, list[RunResult[Invoice] | ADKError])
     with support.stream_sync("q", output_type=Invoice) as stream:
         assert_type(next(stream), StreamEvent)
         assert_type(next(sync.sse_events(stream)), str)
