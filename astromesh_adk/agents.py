@@ -359,7 +359,7 @@ class Agent(Definition, Generic[OutputT]):
             ConfigurationError: There is no model, there are Python tools, or the memory is of a
                 kind that a node does not keep.
         """
-        from astromesh_adk._protocol.manifests import to_manifest
+        from astromesh_adk._protocol.deployment import to_manifest
 
         return to_manifest(self, drop_python_tools, templated)
 

@@ -5,7 +5,7 @@ from contextlib import aclosing
 
 from astromesh_adk._async.channel import Channel
 from astromesh_adk._async.runs import execute
-from astromesh_adk._io.aio.concurrency import Source, Worker, iterate
+from astromesh_adk._io.aio.concurrency import Intake, Source, Worker, iterate
 from astromesh_adk._protocol.batch import Batch, BatchItem, Outcome, as_adk_error
 from astromesh_adk._values.call import Call
 from astromesh_adk.exceptions import ADKError
@@ -40,9 +40,9 @@ async def run_each(
             finished.end(ADKError("The batch was interrupted"))
 
     workers: list[Worker] = []
-    unread = iterate(items)
+    intake = Intake(items)
     index = in_flight = 0
-    input_error: Exception | None = None
+    input_error: BaseException | None = None
     exhausted = False
     with batch.reporting(len(items) if isinstance(items, Sized) else None) as report:
         try:
@@ -52,21 +52,23 @@ async def run_each(
                     yield report(await finished.get())
                     continue
                 try:
-                    item = await anext(unread)
-                except Exception as error:
-                    exhausted = True
-                    input_error = None if isinstance(error, StopAsyncIteration) else error
-                    continue
-                call = batch.call_for(item)
-                if isinstance(call, ADKError):
-                    yield report((index, call))
-                else:
-                    jobs.push((index, call))
-                    in_flight += 1
-                    if in_flight > len(workers):
-                        workers.append(Worker(work, batch.context))
-                index += 1
+                    read = await intake.next(lambda: finished.ready(None))
+                except (Exception, KeyboardInterrupt) as error:
+                    input_error, read = error, None
+                    if isinstance(error, KeyboardInterrupt):
+                        in_flight = len(finished.items)  # what is done, with no more waiting
+                exhausted = read is None
+                for item in read or ():
+                    if isinstance(call := batch.call_for(item), ADKError):
+                        yield report((index, call))
+                    else:
+                        jobs.push((index, call))
+                        in_flight += 1
+                        if in_flight > len(workers):
+                            workers.append(Worker(work, batch.context))
+                    index += 1
         finally:
+            intake.close()
             jobs.items.clear()
             for worker in workers:
                 worker.cancel()

@@ -1,5 +1,6 @@
 """A queue that can end, from producers in the background to a reader."""
 
+import threading
 from collections import deque
 from typing import Generic, TypeVar
 
@@ -20,6 +21,7 @@ class Channel(Generic[T]):
         self.ended = False
         self._capacity = capacity
         self._errands: deque[Errand] = deque()
+        self._busy_reader: int | None = None
         self._error: BaseException | None = None
         self._filled = Signal()
         self._drained = Signal()
@@ -41,14 +43,19 @@ class Channel(Generic[T]):
 
     def post(self, errand: Errand) -> None:
         """Has the reader run something, once it has caught up."""
-        self._errands.append(errand)
-        self._filled.notify()
+        if self._busy_reader == threading.get_ident():
+            errand.run()  # an errand's own errand, which could never wait its turn
+        else:
+            self._errands.append(errand)
+            self._filled.notify()
 
     async def ready(self, seconds: float | None) -> bool:
         """Whether `get` would return or raise at once, after waiting that long at most."""
         while not (self.items or self.ended):
             if self._errands:
+                self._busy_reader = threading.get_ident()
                 self._errands.popleft().run()
+                self._busy_reader = None
             elif not await self._filled.wait_until(self._has_news, seconds):
                 return False
         return True
@@ -77,9 +84,10 @@ class Channel(Generic[T]):
             self.ended = True
             self._filled.notify()
 
-    def abandon(self) -> None:
-        self.end()
-        self._error = None
+    def abandon(self, error: BaseException | None = None) -> None:
+        """Ends it now, dropping what is queued."""
+        self.end(error)
+        self._error = error
         self.items.clear()
         self._drained.notify()
 

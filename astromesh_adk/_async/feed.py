@@ -68,8 +68,12 @@ class AsyncFeed(Generic[T]):
             return await self._channel.get()
         except ChannelClosed:
             raise StopAsyncIteration from None
-        except BaseException:
-            self._stop()
+        except BaseException as error:
+            # After a cancelled read, a later one must not take the silence for a proper end.
+            interrupted = not isinstance(error, Exception)
+            self._stop(
+                ADKError("The stream was closed by an interrupted read") if interrupted else None
+            )
             raise
 
     async def aclose(self) -> None:
@@ -92,11 +96,11 @@ class AsyncFeed(Generic[T]):
             self._worker = Worker(self._job, self._context)
         return await self._channel.ready(seconds)
 
-    def _stop(self) -> None:
-        # A producer that has finished is left to close its connection politely.
-        if self._worker and not self._channel.ended:
+    def _stop(self, next_read_error: Exception | None = None) -> None:
+        producing = not self._channel.ended
+        self._channel.abandon(next_read_error)
+        if self._worker and producing:
             self._worker.cancel()
-        self._channel.abandon()
 
 
 async def _produce(produce: Callable[[], Returns[None]], channel: Channel[T]) -> None:

@@ -55,7 +55,7 @@ class ModelCaller:
                 failures.append(model.failure(error))
                 if not fallback or (on_text and reply.text):
                     message = " Then ".join(failures)
-                    raise ModelError(message, status=error.status, detail=error.detail) from None
+                    raise ModelError(message, status=error.status, detail=error.detail) from error
             self._models = fallback  # for the rest of this run
 
     async def _read(

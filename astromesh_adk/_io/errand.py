@@ -1,6 +1,7 @@
 """A function that one thread asks another to run."""
 
 import contextvars
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
@@ -13,6 +14,10 @@ class Errand:
         self.outcome: Future[Any] = Future()
         self._function = function
         self._context = contextvars.copy_context() if context is None else context.copy()
+
+    def start(self) -> None:
+        """Runs it on a thread of its own. In a pool, handlers could starve their own tools."""
+        threading.Thread(target=self.run, name="astromesh_adk", daemon=True).start()
 
     def run(self) -> None:
         if not self.outcome.set_running_or_notify_cancel():

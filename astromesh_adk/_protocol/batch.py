@@ -2,7 +2,7 @@
 
 import contextlib
 import contextvars
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import AsyncIterable, Callable, Iterable, Iterator, Mapping
 from typing import Any, NotRequired, TypeAlias, TypedDict
 
 from astromesh_adk._values.call import Call, new_call
@@ -37,7 +37,9 @@ class Batch:
 
     def __init__(self, template: Call, items: object, concurrency: int, progress: bool) -> None:
         require_positive(concurrency, "concurrency")
-        if isinstance(items, str | bytes | Mapping):
+        if isinstance(items, str | bytes | Mapping) or not isinstance(
+            items, Iterable | AsyncIterable
+        ):
             raise ConfigurationError(
                 f"queries must be many queries, not one {type(items).__name__}"
             )
@@ -75,7 +77,7 @@ class Batch:
     def note(self, outcome: Outcome) -> None:
         """Stops the sending after a failure that every other item would meet too."""
         if isinstance(outcome, RemoteError | ModelError) and (
-            isinstance(outcome, RemoteUnavailableError)
+            isinstance(outcome.__cause__ or outcome, RemoteUnavailableError)
             or outcome.status in (401, 403, 407)
             or (isinstance(outcome, AgentNotFoundError) and self._is_missing(outcome.detail))
         ):

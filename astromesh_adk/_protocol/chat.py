@@ -13,7 +13,6 @@ from astromesh_adk._values.chunks import new_id
 from astromesh_adk._values.connection import Connection
 from astromesh_adk._values.json import DECODE_ERRORS, encode
 from astromesh_adk._values.tools import Tool
-from astromesh_adk.exceptions import ConfigurationError
 from astromesh_node_api.types import Operation
 
 ChatMessage = dict[str, Any]
@@ -183,18 +182,6 @@ def opening_messages(
 
 def tool_message(call: ToolCall, observation: str) -> ChatMessage:
     return {"role": "tool", "tool_call_id": call.id, "content": observation}
-
-
-def observation_of(value: object) -> str:
-    """A tool's value as text for the model. The tool has run, so this must not fail."""
-    if isinstance(value, Exception):
-        value = {"error": f"{type(value).__name__}: {observation_of(str(value))}"}
-    if not isinstance(value, str):
-        try:
-            return encode(value).decode()
-        except ConfigurationError:
-            value = str(value)
-    return value.encode(errors="replace").decode()
 
 
 def chat_operation(

@@ -15,7 +15,7 @@ def check_runs_locally(agent: Definition) -> None:
     node_only = {
         f"pattern={agent.pattern!r}": agent.pattern != "react",
         f"routing={agent.routing!r}": agent.routing != Definition.routing,
-        "guardrails": agent.guardrails and any(agent.guardrails.values()),
+        "guardrails": agent.guardrails not in (None, {}, {"input": [], "output": []}),
         "memory other than 'in_memory'": agent.memory and agent.memory != "in_memory",
         "tools given as dicts": any(isinstance(entry, Mapping) for entry in agent.tools or ()),
     }

@@ -1,63 +1,17 @@
-"""An agent's manifest: made from a definition, or taken from the user and checked."""
+"""A manifest from the user, as a mapping or a YAML file, read and checked."""
 
 import os
-import re
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from astromesh_adk._protocol.providers import Model, models_of
 from astromesh_adk._values.checks import path_segment
-from astromesh_adk._values.definition import (
-    AgentTool,
-    Definition,
-    has_handler,
-    tools_of,
-)
 from astromesh_adk._values.extras import needs_extra
 from astromesh_adk._values.json import snapshot
-from astromesh_adk._values.schemas import output_schema
-from astromesh_adk._values.tools import Tool
 from astromesh_adk.exceptions import ConfigurationError
 
 Manifest: TypeAlias = dict[str, Any]
 ManifestSource: TypeAlias = Mapping[str, Any] | str | os.PathLike[str]
-
-# What Jinja would read as markup, or change: it turns \r into \n and drops a final \n.
-_JINJA_SPECIAL = re.compile(r"\{(?=[{%#\r]|\n\Z)|\r|\n\Z")
-
-
-def to_manifest(agent: Definition, drop_python_tools: bool, templated: bool) -> Manifest:
-    primary, *fallback = map(_model_block, models_of(agent))
-    prompt = agent.system_prompt
-    if not templated:
-        prompt = _JINJA_SPECIAL.sub(lambda found: f"{{{{ {found[0]!r} }}}}", prompt)
-    spec = {
-        "identity": {"description": agent.description},
-        "model": {"primary": primary, "routing": {"strategy": agent.routing}}
-        | ({"fallback": fallback[0]} if fallback else {}),
-        "prompts": {"system": prompt},
-        "orchestration": {"pattern": agent.pattern, "max_iterations": agent.max_iterations},
-        "tools": _tool_blocks(agent, drop_python_tools),
-        "memory": _memory_block(agent.memory),
-        "guardrails": {
-            side: [{"type": rule} if isinstance(rule, str) else rule for rule in rules or ()]
-            for side, rules in (agent.guardrails or {}).items()
-        },
-        "output_schema": _output_block(agent.output_type),
-    }
-    if has_handler(agent) and not drop_python_tools:
-        message = f"The handler of {agent.name!r} stays here: a node runs only its own loop."
-        warnings.warn(message, stacklevel=3)
-    return read_manifest(
-        {
-            "apiVersion": "astromesh/v1",
-            "kind": "Agent",
-            "metadata": {"name": agent.name},
-            "spec": {key: block for key, block in spec.items() if block},
-        }
-    )
 
 
 def read_manifest(source: ManifestSource) -> Manifest:
@@ -90,7 +44,9 @@ def _load_yaml(path: Path) -> Any:
         import yaml
     try:
         data = path.read_bytes()
-        return yaml.safe_load(data)
+        for document in yaml.compose_all(data, yaml.SafeLoader):
+            _refuse_repeated_keys(document, set())
+        documents = [document for document in yaml.safe_load_all(data) if document is not None]
     except OSError as error:
         raise ConfigurationError(f"{path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
@@ -101,54 +57,22 @@ def _load_yaml(path: Path) -> Any:
         line = data.count(b"\n", 0, error.position) + 1
         raise ConfigurationError(f"{path}, line {line}: not UTF-8 text ({error.reason})") from None
     except (ValueError, RecursionError) as error:  # such as the date 2027-13-01
-        raise ConfigurationError(f"{path}: {error}") from None
+        raise ConfigurationError(f"{path}, {error}") from None
+    if len(documents) > 1:
+        raise ConfigurationError(f"{path} holds {len(documents)} manifests: give each its own file")
+    return documents[0] if documents else None
 
 
-def _model_block(model: Model) -> dict[str, Any]:
-    # Given neither, the node would send its own OPENAI_API_KEY to this endpoint.
-    key = {"api_key_env": model.key_variable} if model.key_required else {"api_key": "not-needed"}
-    block = {"provider": "openai_compat", "model": model.name, "endpoint": model.endpoint} | key
-    return block | {"parameters": model.parameters} if model.parameters else dict(block)
-
-
-def _tool_blocks(agent: Definition, drop_python_tools: bool) -> list[Mapping[str, Any]]:
-    tools = tools_of(agent)
-    if not drop_python_tools and (names := [tool.name for tool in tools if isinstance(tool, Tool)]):
-        raise ConfigurationError(
-            f"The Python tools of {agent.name!r} ({', '.join(names)}) cannot travel to a node: "
-            "pass drop_python_tools=True to leave them behind."
-        )
-    return [
-        {
-            "type": "agent",
-            "name": tool.question.name,
-            "agent": tool.agent.name,
-            "description": tool.question.description,
-        }
-        if isinstance(tool, AgentTool)
-        else tool
-        for tool in tools
-        if not isinstance(tool, Tool)
-    ]
-
-
-def _memory_block(memory: str | Mapping[str, Any] | None) -> Mapping[str, Any] | None:
-    match memory:
-        case (
-            str()
-            | {"conversational": str() | {"backend": "in_memory" | "sqlite"}}
-            | {"semantic": str()}
-            | {"episodic": str()}
-        ):
-            raise ConfigurationError(
-                "With this memory a node would load the agent and remember nothing. Give it "
-                "Redis: memory={'conversational': {'backend': 'redis', 'connection': {'url': ...}}}"
-            )
-    return memory
-
-
-def _output_block(output_type: type[Any] | None) -> dict[str, Any] | None:
-    schema = output_schema(output_type)
-    if schema and schema.get("type") != "object":
-        raise ConfigurationError("A node's output must be an object: wrap output_type in a class")
-    return schema
+def _refuse_repeated_keys(node: Any, visited: set[int]) -> None:
+    """YAML keeps the last one, which could drop a block of guardrails unseen."""
+    if node.id == "scalar" or id(node) in visited:
+        return
+    visited.add(id(node))
+    keys = set()
+    for child in node.value:
+        if node.id == "mapping":
+            key, child = child
+            if key.id == "scalar" and key.value in keys:
+                raise ValueError(f"line {key.start_mark.line + 1}: {key.value} is given twice")
+            keys.add(str(key.value))
+        _refuse_repeated_keys(child, visited)

@@ -121,8 +121,9 @@ def _model(model: str, config: Mapping[str, Any]) -> Model:
     if required and endpoint != usual_endpoint:
         variable, required = None, False  # a hosted provider's key goes to that host only
     if named := config.get("api_key_env"):
-        if not re.fullmatch(r"[A-Za-z_]\w*", str(named)):
-            raise ConfigurationError("api_key_env takes the name of a variable, not the key")
+        # Errors repeat the name, so make sure that it is one.
+        if not re.fullmatch(r"[A-Z_][A-Z\d_]*", str(named)) and str(named) not in os.environ:
+            raise ConfigurationError("api_key_env takes a set variable's name, not the key")
         variable, required = named, True
     try:
         prices = msgspec.convert(config.get("prices", {}), Prices)

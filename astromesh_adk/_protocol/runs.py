@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
@@ -26,7 +26,13 @@ _ORIGENES: dict[str, models.AgentRunRequestOrigen] = {"human": "humano", "agent"
 _GATE_ERROR = "confirmacion_requerida"
 _GATE_NOTICE = "Para confirmar respondé SI. Voy a ejecutar: "
 
-_decode_event = msgspec.json.Decoder(open_socket.build("", session_id="").result_type).decode
+_EVENTS = open_socket.build("", session_id="").result_type
+_EVENT_TYPES = {event.__struct_config__.tag for event in get_args(_EVENTS)}
+_decode_event = msgspec.json.Decoder(_EVENTS).decode
+
+
+class _AnyEvent(msgspec.Struct):
+    type: str
 
 
 class _Gate(msgspec.Struct):
@@ -120,8 +126,7 @@ class FrameReader:
         try:
             event = _decode_event(data)
         except DECODE_ERRORS as cause:
-            # An event type from a newer node is passed over.
-            if str(cause).startswith("Invalid value") and str(cause).endswith("`$.type`"):
+            if _is_from_a_newer_node(data):
                 return None
             raise errors.unreadable(self._connection, "a frame", data, cause) from None
         if type(event) is models.TokenEvent:
@@ -140,6 +145,13 @@ class FrameReader:
 
 def frame_too_large(connection: Connection) -> Exception:
     return errors.too_large(connection.url, f"A frame from {connection.url}", connection.max_bytes)
+
+
+def _is_from_a_newer_node(frame: bytes) -> bool:
+    try:
+        return msgspec.json.decode(frame, type=_AnyEvent).type not in _EVENT_TYPES
+    except DECODE_ERRORS:
+        return False
 
 
 def _result(

@@ -1,6 +1,8 @@
 """Keeps keys out of errors and results."""
 
 import re
+import zlib
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -8,8 +10,11 @@ from astromesh_adk.exceptions import ConfigurationError
 
 MASK = "***"
 
-_SECRET_FIELD = re.compile(r"(?i)(.*[_-])?(api[_-]?key|token|secret|password|authorization)")
-_PASSWORD_IN_URL = re.compile(r"\w+://[^/@\s]*:[^/@\s]+@\S+")
+_SECRET_FIELD = re.compile(
+    r"(?i).*((api|access|private|secret)[_-]?key|token|secret|password|authorization)"
+)
+_PASSWORD_IN_URL = re.compile(r"[\w+.-]+://[^/@\s]*:[^/@\s]+@\S+")
+_IDENTIFYING = ("base_url", "endpoint", "model", "name", "provider", "source", "type", "url")
 _PLACEHOLDER = re.compile(r"<hidden: .+>")
 
 Path = tuple[str, ...]
@@ -44,12 +49,13 @@ def secrets_in(body: Any) -> dict[Path, str]:
 
 def hide_secrets(manifest: dict[str, Any]) -> dict[str, Any]:
     """Puts a placeholder, which `restore_secrets` undoes, in place of each credential."""
-    secrets = secrets_in(manifest)
-    return dict(_map_text(manifest, lambda text, at: _placeholder(at) if at in secrets else text))
+    placeholders = _placeholders(manifest)
+    return dict(_map_text(manifest, lambda text, path: placeholders.get(path, text)))
 
 
 def restore_secrets(manifest: dict[str, Any], stored: dict[str, Any] | None) -> dict[str, Any]:
-    known = {_placeholder(path): secret for path, secret in secrets_in(stored).items()}
+    secrets = secrets_in(stored)
+    known = {placeholder: secrets[path] for path, placeholder in _placeholders(stored).items()}
 
     def restore(text: str, path: Path) -> str:
         if _PLACEHOLDER.fullmatch(text) and text not in known:
@@ -62,8 +68,21 @@ def restore_secrets(manifest: dict[str, Any], stored: dict[str, Any] | None) -> 
     return dict(_map_text(manifest, restore))
 
 
-def _placeholder(path: Path) -> str:
-    return f"<hidden: {'.'.join(path)}>"
+def _placeholders(manifest: Any) -> dict[Path, str]:
+    """Each names what its secret is for, not its place in a list, which an edit may change."""
+    secrets = secrets_in(manifest)
+    placeholders = {}
+    seen: Counter[str] = Counter()
+    for path in secrets:
+        owner = manifest
+        for key in path[:-1]:
+            owner = owner[int(key) if isinstance(owner, list) else key]
+        public = [key for key in _IDENTIFYING if (*path[:-1], key) not in secrets]
+        identity = [owner.get(key) for key in public] if isinstance(owner, dict) else []
+        purpose = repr([[key for key in path if not key.isdigit()], identity])
+        seen[purpose] += 1
+        placeholders[path] = f"<hidden: {zlib.crc32(purpose.encode()):08x}-{seen[purpose]}>"
+    return placeholders
 
 
 def _map_text(value: Any, change: Callable[[str, Path], str], path: Path = ()) -> Any:

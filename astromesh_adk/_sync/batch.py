@@ -4,7 +4,7 @@
 from collections.abc import Generator, Sized
 from contextlib import closing
 
-from astromesh_adk._io.blocking.concurrency import Source, Worker, iterate
+from astromesh_adk._io.blocking.concurrency import Intake, Source, Worker, iterate
 from astromesh_adk._protocol.batch import Batch, BatchItem, Outcome, as_adk_error
 from astromesh_adk._sync.channel import Channel
 from astromesh_adk._sync.runs import execute
@@ -39,9 +39,9 @@ def run_each(batch: Batch, items: Source[BatchItem]) -> Generator[tuple[int, Out
             finished.end(ADKError("The batch was interrupted"))
 
     workers: list[Worker] = []
-    unread = iterate(items)
+    intake = Intake(items)
     index = in_flight = 0
-    input_error: Exception | None = None
+    input_error: BaseException | None = None
     exhausted = False
     with batch.reporting(len(items) if isinstance(items, Sized) else None) as report:
         try:
@@ -51,21 +51,23 @@ def run_each(batch: Batch, items: Source[BatchItem]) -> Generator[tuple[int, Out
                     yield report(finished.get())
                     continue
                 try:
-                    item = next(unread)
-                except Exception as error:
-                    exhausted = True
-                    input_error = None if isinstance(error, StopIteration) else error
-                    continue
-                call = batch.call_for(item)
-                if isinstance(call, ADKError):
-                    yield report((index, call))
-                else:
-                    jobs.push((index, call))
-                    in_flight += 1
-                    if in_flight > len(workers):
-                        workers.append(Worker(work, batch.context))
-                index += 1
+                    read = intake.next(lambda: finished.ready(None))
+                except (Exception, KeyboardInterrupt) as error:
+                    input_error, read = error, None
+                    if isinstance(error, KeyboardInterrupt):
+                        in_flight = len(finished.items)  # what is done, with no more waiting
+                exhausted = read is None
+                for item in read or ():
+                    if isinstance(call := batch.call_for(item), ADKError):
+                        yield report((index, call))
+                    else:
+                        jobs.push((index, call))
+                        in_flight += 1
+                        if in_flight > len(workers):
+                            workers.append(Worker(work, batch.context))
+                    index += 1
         finally:
+            intake.close()
             jobs.items.clear()
             for worker in workers:
                 worker.cancel()

@@ -7,17 +7,19 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from astromesh_adk._io.blocking.concurrency import Returns, gather
-from astromesh_adk._io.blocking.user_code import call_user, callable_from
+from astromesh_adk._io.blocking.user_code import Bridge, call_user
+from astromesh_adk._io.errand import Errand
 from astromesh_adk._protocol import chat
 from astromesh_adk._protocol.ledger import Ledger
 from astromesh_adk._protocol.local_rules import check_runs_locally, local_tools
+from astromesh_adk._protocol.observations import observe, observe_failure, observed
 from astromesh_adk._sync.feed import Outlet
 from astromesh_adk._sync.model_calls import ModelCaller
 from astromesh_adk._values.call import Call, default_origin, new_call
 from astromesh_adk._values.checks import require_text
 from astromesh_adk._values.context import RunContext
 from astromesh_adk._values.deadline import Deadline
-from astromesh_adk._values.definition import has_handler
+from astromesh_adk._values.definition import Definition, has_handler
 from astromesh_adk._values.results import RunResult, StreamEvent, run_step, step_event
 from astromesh_adk._values.runtime import LocalRuntime
 from astromesh_adk._values.schemas import output_schema
@@ -35,6 +37,7 @@ class LocalRun:
         deadline: Deadline,
         outlet: Outlet[StreamEvent] | None,
         execute: Callable[[Call], Returns[RunResult]],
+        reader: Callable[[Errand], None] | None = None,
     ) -> None:
         check_runs_locally(call.agent)
         self._runtime = runtime
@@ -46,7 +49,10 @@ class LocalRun:
         self._ledger = Ledger(call)
         self._model = ModelCaller(runtime, call, deadline, self._ledger)
         self._loop_answer: str | None = None
-        self._over = False
+        self._deadline = deadline
+        self._bridge = Bridge()
+        # A blocking stream runs in the background, but its tools belong in its reader's thread.
+        self._reader = outlet.channel.post if outlet else reader
 
     def run(self) -> RunResult:
         call, agent = self._call, self._agent
@@ -58,7 +64,7 @@ class LocalRun:
             if answer is None:
                 answer = (self._run_loop()).answer
         finally:
-            self._over = True
+            self._bridge.close()
             default_origin.reset(token)
         if answer != self._loop_answer:
             self._ledger.steps.append(run_step(result=answer))
@@ -68,25 +74,18 @@ class LocalRun:
         return self._ledger.result(answer)
 
     def _run_handler(self) -> str | None:
-        handler = self._agent.handle
-        answer = call_user(functools.partial(handler, self._context_for(handler)))
+        handler = functools.partial(self._agent.handle, self._context())
+        # Apart from a stream's producer, so that a stuck handler cannot hold up the deadline.
+        answer = call_user(handler, Errand.start if self._outlet else None)
         if isinstance(answer, RunResult):
             return answer.answer
         return None if answer is None else require_text(answer, "what a handler returns")
 
-    def _context_for(self, function: object) -> RunContext:
+    def _context(self) -> RunContext:
         call = self._call
-        methods = self._run_loop, self._complete, self._call_tool
-        bridged = [
-            callable_from(function, functools.partial(self._unless_over, m)) for m in methods
-        ]
-        return RunContext(call.query, call.session_id, call.context or {}, call.origin, *bridged)
-
-    def _unless_over(self, method: Callable[..., Returns[Any]], *args: Any) -> Any:
-        # A handler's thread can outlive a run that timed out or was cancelled.
-        if self._over:
-            raise ConfigurationError("This run is over, so its context can no longer be used")
-        return method(*args)
+        wrap = self._bridge.wrap
+        methods = wrap(self._run_loop), wrap(self._complete), wrap(self._call_tool)
+        return RunContext(call.query, call.session_id, call.context or {}, call.origin, *methods)
 
     def _run_loop(self) -> RunResult:
         call, agent = self._call, self._agent
@@ -140,26 +139,34 @@ class LocalRun:
     def _perform(self, step: dict[str, Any]) -> Any:
         try:
             with self._ledger.span("tool.call", tool=step["action"]):
-                value = self._invoke(step["action"], step["action_input"])
+                value, step["observation"] = observe(
+                    self._invoke(step["action"], step["action_input"])
+                )
         except Exception as error:
-            step["observation"] = chat.observation_of(error)
+            step["observation"] = observe_failure(error)
             raise
-        step["observation"] = chat.observation_of(value)
         return value
 
     def _invoke(self, name: str, arguments: Any) -> Any:
         if name not in self._tools:
             raise ConfigurationError(f"there is no tool {name!r}; there are {list(self._tools)}")
         tool, agent = self._tools[name]
-        bound = tool._arguments.bind(arguments, lambda: self._context_for(tool.function))
-        if agent is None:
-            reader = self._outlet.channel.post if self._outlet else None
-            return call_user(bound, reader)
+        bound = tool._arguments.bind(arguments, self._context)
+        if agent:
+            return self._ask(agent, bound())
+        return call_user(observed(bound), self._reader)
+
+    def _ask(self, agent: Definition, query: str) -> str:
         target = choose_target(agent._bound, None, self._runtime)
-        asked = new_call(agent, bound(), None, None, None, target, timeout=None, origin="agent")
-        result = self._execute(asked)
-        self._ledger.include(result)
-        return result.answer
+        call = new_call(agent, query, None, None, None, target, timeout=None, origin="agent")
+        if not isinstance(target, LocalRuntime):
+            self._ledger.include(result := self._execute(call))
+            return result.answer
+        run = LocalRun(target, call, self._deadline, None, self._execute, self._reader)
+        try:
+            return (run.run()).answer
+        finally:
+            self._ledger.include(run._ledger.result(""))  # a failed run has cost money too
 
     def _emit_text(self, text: str) -> None:
         if text and self._outlet:

@@ -9,7 +9,7 @@ def require_text(value: object, name: str) -> str:
     if type(value) is not str:
         if not isinstance(value, str) and not is_lazy_text(value):
             raise ConfigurationError(f"{name} must be text, not {type(value).__name__}")
-        value = str.__str__(str(value))
+        value = str.__str__(value if isinstance(value, str) else str(value))
     if not value.isascii():
         try:
             value.encode()

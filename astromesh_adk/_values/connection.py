@@ -71,7 +71,10 @@ def new_connection(
     proxy: str | Literal[False] | None = None,
     headers: Mapping[str, str] | None = None,
     max_bytes: int = DEFAULT_MAX_BYTES,
+    **unknown: object,
 ) -> Connection:
+    if unknown:
+        raise ConfigurationError(f"a connection has no option {', '.join(unknown)}")
     if isinstance(verify, str | os.PathLike):
         verify = os.path.abspath(os.path.expanduser(verify))
         if not os.path.exists(verify):
@@ -82,8 +85,12 @@ def new_connection(
         proxy = clean_proxy(proxy)
     require_positive(max_bytes, "max_bytes")
     sent = {**credentials, **_clean_headers(headers or {}, credentials)}
-    # The last word of a value is the secret in "Bearer KEY".
-    secrets = {value.rpartition(" ")[2] for value in sent.values()}
+    # The last word is the secret in "Bearer KEY". Masking a tenant's short name would help nobody.
+    secrets = {
+        value.rpartition(" ")[2]
+        for name, value in sent.items()
+        if len(value) >= 12 or re.search(r"(?i)auth|cookie|key|pass|secret|token", name)
+    }
     return Connection(url, tuple(sent.items()), tuple(secrets), verify, proxy, max_bytes)
 
 

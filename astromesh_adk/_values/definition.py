@@ -61,7 +61,7 @@ class Definition:
         self.name = path_segment(self.name, "an agent's name")
         require_positive(self.max_iterations, "max_iterations")
         # Per instance, so that appending to one agent's list changes no other agent.
-        self.tools = [_as_tool(entry) for entry in self.tools or ()]
+        self.tools = [_as_tool(self._bound_if_method(entry)) for entry in self.tools or ()]
 
     def handle(self, ctx: RunContext) -> Any:
         """Override this, as `def` or `async def`, to decide what a local run does.
@@ -69,6 +69,13 @@ class Definition:
         Return text to answer with it, or None to run the tool-calling loop. What it raises
         reaches the caller.
         """
+
+    def _bound_if_method(self, entry: object) -> object:
+        name = getattr(entry, "__name__", "")
+        qualified = getattr(entry, "__qualname__", "")
+        # Defined in the class's body, not a plain function that is also kept as an attribute.
+        is_method = any(qualified == f"{cls.__qualname__}.{name}" for cls in type(self).__mro__)
+        return getattr(self, name, entry) if is_method else entry
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"

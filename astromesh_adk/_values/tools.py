@@ -28,8 +28,10 @@ class Tool(Generic[P, R]):
     ) -> None:
         functools.update_wrapper(self, function)
         self.function = function
-        self.name: str = name or getattr(function, "__name__", "")
-        self.description = description or docstrings.summary(inspect.getdoc(function) or "")
+        inner = getattr(function, "func", function)  # a partial's
+        self._docstring = inspect.getdoc(inner) or ""
+        self.name: str = name or getattr(inner, "__name__", "")
+        self.description = description or docstrings.summary(self._docstring)
         if not _NAME.fullmatch(self.name):
             raise ConfigurationError(
                 f"{self.name!r} cannot name a tool: pass a name= of 1 to 64 ASCII letters, "
@@ -62,7 +64,7 @@ class Tool(Generic[P, R]):
         # On first use: a hint may name a class that is defined later, and msgspec is slow to load.
         from astromesh_adk._values.arguments import Arguments
 
-        return Arguments(self.function, self.name)
+        return Arguments(self.function, self.name, self._docstring)
 
 
 @overload

@@ -27,7 +27,7 @@ def agents(options: argparse.Namespace) -> int:
 
 def deploy(options: argparse.Namespace) -> int:
     defined = agent_in_file(options.file)
-    use_node(options, required=not (defined and defined._bound))
+    use_node(options, defined)
     if defined:
         deployed = defined.deploy_sync(
             drop_python_tools=options.drop_python_tools,

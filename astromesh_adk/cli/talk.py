@@ -6,7 +6,7 @@ import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from astromesh_adk._values.chunks import new_id
 from astromesh_adk._values.json import to_plain
@@ -19,15 +19,17 @@ from astromesh_adk.exceptions import ADKError, ConfigurationError
 
 
 def run(options: argparse.Namespace) -> int:
-    agent, settings = _prepare(options)
-    query = _standard_input() if options.query == "-" else options.query
-    with _handler_errors(options):
-        if options.stream:
-            result = _stream(agent, query, settings, as_json=options.json, trace=options.trace)
-        else:
-            with terminal.spinner():
-                result = agent.run_sync(query, **settings)
-            print(_json(result) if options.json else terminal.as_text(result.answer), flush=True)
+    with _answers_only() as out:
+        agent, settings = _prepare(options)
+        query = _standard_input() if options.query == "-" else options.query
+        with _handler_errors(options):
+            if options.stream:
+                result = _stream(agent, query, settings, out, options.json, options.trace)
+            else:
+                with terminal.spinner():
+                    result = agent.run_sync(query, **settings)
+                text = _json(result) if options.json else terminal.as_text(result.answer)
+                print(text, file=out, flush=True)
     if options.trace:
         terminal.show_trace(result.trace)
     terminal.show_usage(result)
@@ -35,24 +37,33 @@ def run(options: argparse.Namespace) -> int:
 
 
 def chat(options: argparse.Namespace) -> int:
-    agent, settings = _prepare(options)
-    settings["session_id"] = options.session or new_id()
     status = 0
-    for query in _questions():
-        try:
-            with _handler_errors(options):
-                terminal.show_usage(_stream(agent, query, settings))
-        except ADKError as error:
-            terminal.complain(error)
-            status = 1
+    with _answers_only() as out:
+        agent, settings = _prepare(options)
+        settings["session_id"] = options.session or new_id()
+        for query in _questions():
+            try:
+                with _handler_errors(options):
+                    terminal.show_usage(_stream(agent, query, settings, out))
+            except ADKError as error:
+                terminal.complain(error)
+                status = 1
     return status
+
+
+@contextlib.contextmanager
+def _answers_only() -> Iterator[TextIO]:
+    """Gives standard output, and sends what the user's own code prints to standard error."""
+    out = sys.stdout
+    with contextlib.redirect_stdout(sys.stderr):
+        yield out
 
 
 def _prepare(options: argparse.Namespace) -> tuple[Agent[Any], dict[str, Any]]:
     defined = agent_in_file(options.target)
     if options.local and not defined:
         raise ConfigurationError("--local needs a target of the form file.py:agent")
-    use_node(options, required=not defined)
+    use_node(options, defined, required=not defined)
     return defined or Agent(options.target), {
         "session_id": options.session,
         "context": _context(options.context),
@@ -65,17 +76,18 @@ def _stream(
     agent: Agent[Any],
     query: str,
     settings: dict[str, Any],
+    out: TextIO,
     as_json: bool = False,
     trace: bool = False,
 ) -> RunResult:
     """A node's tokens include thoughts, so in a pipe they stay off standard output."""
-    live = sys.stdout if sys.stdout.isatty() else sys.stderr
+    live = out if out.isatty() else sys.stderr
     reply = ""
     via: Any = "http" if settings["context"] or trace else "websocket"
     with agent.stream_sync(query, via=via, **settings) as stream:
         for event in stream:
             if as_json:
-                print(_json(event), flush=True)
+                print(_json(event), file=out, flush=True)
             elif event.type == "token":
                 reply += event.content
                 print(terminal.as_text(event.content), end="", file=live, flush=True)
@@ -85,8 +97,8 @@ def _stream(
                 reply = ""
     if reply:
         print(file=live, flush=True)
-    if not as_json and (live is not sys.stdout or reply != stream.result.answer):
-        print(terminal.as_text(stream.result.answer), flush=True)
+    if not as_json and (live is not out or reply != stream.result.answer):
+        print(terminal.as_text(stream.result.answer), file=out, flush=True)
     return stream.result
 
 

@@ -13,10 +13,14 @@ from astromesh_adk.agents import Agent
 from astromesh_adk.exceptions import ConfigurationError
 
 
-def use_node(options: argparse.Namespace, *, required: bool = True) -> None:
-    if url := options.url or os.environ.get("ASTROMESH_URL"):
-        connect(url, os.environ.get("ASTROMESH_API_KEY"))
-    elif required and not connection_in_effect():
+def use_node(
+    options: argparse.Namespace, agent: Agent[Any] | None = None, *, required: bool = True
+) -> None:
+    if options.url or os.environ.get("ASTROMESH_URL"):
+        connect(options.url)
+    if agent and options.url:
+        agent.bind(None)  # what was typed wins over what the file says
+    if required and not connection_in_effect(agent._bound if agent else None):
         raise ConfigurationError("no node is given: pass --url, or set ASTROMESH_URL")
 
 

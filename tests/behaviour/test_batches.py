@@ -1,6 +1,8 @@
+import asyncio
 import itertools
 import sys
 import threading
+import time
 
 import pytest
 
@@ -182,3 +184,48 @@ def test_ctrl_c_keeps_what_was_done(serve, loop):
     """
     server = serve(lambda peer: (echo if peer.json["query"] == "quick" else hang)(peer))
     assert run_python(script, server.url) == "[0, 2]"
+
+
+async def test_results_are_not_held_back_by_a_source_that_waits_for_them(serve):
+    serve()
+    work = asyncio.Queue()
+
+    async def queries():
+        while query := await work.get():
+            yield query
+
+    work.put_nowait("xxx")
+    answers = []
+    async for _, result in ECHO.iter_many(queries()):
+        answers.append(result.answer)
+        work.put_nowait(result.answer[1:])
+    assert answers == ["xxx", "xx", "x"]
+
+
+def test_ctrl_c_while_reading_the_input_keeps_what_was_done(serve):
+    def queries():
+        yield "a"
+        time.sleep(1)
+        raise KeyboardInterrupt
+
+    serve()
+    outcomes = ECHO.iter_many_sync(queries())
+    assert next(outcomes)[1].answer == "a"
+    with pytest.raises(KeyboardInterrupt):
+        next(outcomes)
+
+
+async def test_a_handler_that_meets_a_cancellation_costs_only_its_item(mode):
+    @agent("a")
+    async def helper(ctx):
+        if ctx.query == "bad":
+            raise asyncio.CancelledError
+        return "fine"
+
+    bad, good = await mode.run_many(helper, ["bad", "good"])
+    assert (type(bad), good.answer) == (ADKError, "fine")
+
+
+async def test_sending_stops_when_a_local_model_is_unreachable(mode):
+    local = Agent("a", "vllm/x", model_config={"endpoint": f"http://127.0.0.1:{free_port()}"})
+    assert "Not sent" in str((await mode.run_many(local, ["q"] * 50, 4))[-1])

@@ -191,6 +191,7 @@ async def test_urls_as_people_type_them(ask, serve, typed, prefix, host):
         ({"url": "http://node", "verify": "no-such.pem"}, "no CA file"),
         ({"url": "http://node", "proxy": f"socks5://me:{KEY}@proxy"}, "not supported"),
         ({"url": "http://node", "max_bytes": 0}, "max_bytes"),
+        ({"url": "http://node", "timeout": 5}, "no option timeout"),
     ],
 )
 def test_a_bad_connection_is_refused_at_once(arguments, cause):
@@ -371,3 +372,19 @@ def test_a_task_made_inside_a_scope_keeps_it(serve):
         return await task
 
     assert asyncio.run(main()).answer == "scoped"
+
+
+async def test_a_str_enum_is_sent_as_its_value(ask, serve):
+    server = serve()
+    name = enum.Enum("Name", {"SUPPORT": "support"}, type=str).SUPPORT
+    assert (await ask(name, Agent(name))).answer == "support"
+    assert "/support" in server.requests[0].target
+
+
+async def test_only_headers_that_may_be_secret_are_masked(ask, serve):
+    server = serve(lambda peer: peer.respond(400, {"detail": "acme 1234 a-long-opaque-value"}))
+    headers = {"X-Tenant": "acme", "X-Pin-Key": "1234", "X-Gate": "a-long-opaque-value"}
+    connect(server.url, headers=headers)
+    with pytest.raises(RemoteError) as caught:
+        await ask()
+    assert caught.value.detail == "acme *** ***"

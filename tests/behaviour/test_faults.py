@@ -393,3 +393,22 @@ async def test_channel_events_survive_drops_and_then_give_up(mode, serve):
         async for channel_event in mode.client().channels.events():
             ids.append(channel_event.id)
     assert ids == ["1", "2", "3"]
+
+
+@pytest.mark.timeout(15)
+async def test_names_are_resolved_inside_the_deadline(ask, serve, monkeypatch):
+    server, resolve, release = serve(), socket.getaddrinfo, threading.Event()
+
+    def lookup(host, port, *args, **kwargs):
+        if host == "stuck.test":
+            release.wait(60)
+        addresses = ["127.0.0.2", "127.0.0.1"] if host.endswith(".test") else [host]
+        return [found for address in addresses for found in resolve(address, port, *args, **kwargs)]
+
+    monkeypatch.setattr(socket, "getaddrinfo", lookup)
+    connect(f"http://node.test:{server.port}", proxy=False)
+    assert (await ask()).answer == "hi"
+    connect(f"http://stuck.test:{server.port}", proxy=False)
+    with pytest.raises(RemoteTimeoutError):
+        await ask(timeout=0.2)
+    release.set()

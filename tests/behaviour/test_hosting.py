@@ -9,7 +9,7 @@ import psutil
 import pytest
 from asgiref.sync import async_to_sync
 
-from astromesh_adk import Agent, disconnect, remote
+from astromesh_adk import ADKError, Agent, disconnect, remote
 from tests.support.modes import collect, eventually
 from tests.support.processes import run_python
 from tests.support.server import hang, our_threads
@@ -247,3 +247,12 @@ def test_only_what_is_used_is_loaded(serve):
         loaded()
     """
     assert run_python(script, serve().url) == "-\nhttpcore httpx\nhttpcore httpx websocket"
+
+
+async def test_a_read_after_a_cancelled_one_raises(serve):
+    serve(hang)
+    await anext(stream := ECHO.stream("hi"))
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(anext(stream), 0.05)
+    with pytest.raises(ADKError, match="interrupted read"):
+        await anext(stream)

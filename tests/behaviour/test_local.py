@@ -319,3 +319,60 @@ async def test_the_output_schema_goes_to_the_model(ask, define, model):
     with pytest.raises(OutputError, match="no JSON") as caught:
         await ask("/say Three", define(), output_type=Invoice)
     assert caught.value.result.answer == "Three"
+
+
+@pytest.mark.parametrize("kind", ["def", "async def"])
+async def test_nothing_runs_on_after_a_handlers_timeout(mode, ask, options, model, kind):
+    async def awaited(ctx):
+        return await ctx.run_default()
+
+    helper = agent("a", **options)(
+        awaited if kind == "async def" else lambda ctx: ctx.run_default()
+    )
+    with pytest.raises(RemoteTimeoutError):
+        await ask(f"{ADD}\n/loop\n/sleep 0.2", helper, timeout=0.3)
+    await eventually(mode, lambda: not our_threads())
+    await mode.sleep(0.5)
+    assert len(model.requests) <= 2
+
+
+async def test_a_stuck_def_handler_does_not_hold_up_a_streams_deadline(mode):
+    release = threading.Event()
+    with pytest.raises(RemoteTimeoutError):
+        await collect(
+            mode.stream(agent("a")(lambda ctx: str(release.wait(200))), "hi", timeout=0.2)
+        )
+    release.set()
+
+
+async def test_an_async_handler_behind_a_plain_decorator(ask, options):
+    async def handler(ctx):
+        return await ctx.complete("hi")
+
+    helper = agent("a", **options)(lambda ctx: handler(ctx))
+    assert (await ask(agent=helper)).answer == "You said: hi"
+
+
+async def test_a_lazy_value_is_read_whole_in_the_tools_thread(ask, define):
+    class Rows:  # as a queryset
+        def __init__(self):
+            self.thread, self.iterator = threading.current_thread(), None
+
+        def __iter__(self):
+            assert threading.current_thread() is self.thread
+            return iter(range(30))
+
+    def rows():
+        yield {"rows": Rows(), "odd": complex(1, 2)}
+
+    [value] = json.loads((await ask("hi", define(tools=[rows]))).steps[0]["observation"])
+    assert value == {"rows": list(range(30)), "odd": "(1+2j)"}
+
+
+async def test_a_sub_agents_tools_and_its_usage_when_it_fails(mode, ask, define):
+    threads = []
+    where = tool(name="where")(lambda: threads.append(threading.current_thread()))
+    failing = define(tools=[where], max_iterations=2, system_prompt="/call where {}\n/loop")
+    result = await ask('/call helper {"query": "hi"}', define(tools=[failing.as_tool()]))
+    assert ("max_iterations" in result.answer, result.tokens["input"]) == (True, 400)
+    assert (threads[0] is threading.current_thread()) == (mode.name == "blocking")

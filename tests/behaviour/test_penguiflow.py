@@ -46,13 +46,37 @@ async def test_concurrent_callers_get_all_of_their_own_and_nothing_else():
 
 @pytest.mark.parametrize("func", [repeat, bare_final])
 async def test_an_earlier_calls_leftovers_are_never_seen(func):
-    reused = message("b")
+    reused = message("a")
     async with running(func) as flow:
-        assert len(await collect(stream_flow(flow, message("a")))) == 201
-        async with contextlib.aclosing(stream_flow(flow, reused)) as abandoned:
-            await anext(abandoned)
+        assert len(await collect(stream_flow(flow, reused))) == 201
+        reused.payload = "b"
         *chunks, final = await collect(stream_flow(flow, reused, include_final=True, timeout=10))
     assert ([chunk.seq for chunk in chunks], final) == (list(range(201)), "final b")
+
+
+async def test_an_abandoned_calls_chunks_are_never_seen():
+    reused = message("a")
+    async with running(repeat) as flow:
+        async with contextlib.aclosing(stream_flow(flow, reused)) as abandoned:
+            await anext(abandoned)
+        chunks = await collect(stream_flow(flow, reused, timeout=10))
+    assert [chunk.seq for chunk in chunks] == list(range(201))
+
+
+async def test_two_ways_out_lose_no_chunk_and_give_away_no_late_value():
+    async def late(message, ctx):
+        await repeat(message, ctx)
+        await asyncio.sleep(0.1)
+        return f"private to {message.payload}"
+
+    one, other = (penguiflow.Node(late, name=name) for name in "ab")
+    flow = penguiflow.create(one.to(), other.to())
+    flow.run()
+    for _ in range(3):
+        assert len(await collect(stream_flow(flow, message("first"), to=one))) == 201
+    with pytest.raises(ConfigurationError, match="bare value"):
+        await collect(stream_flow(flow, message("second"), to=other, include_final=True))
+    await flow.stop()
 
 
 async def test_a_bare_value_is_not_guessed_at_among_several_callers():
@@ -86,6 +110,7 @@ async def test_a_timeout_stops_the_work():
         with pytest.raises(TimeoutError):
             await collect(stream_flow(flow, message("a"), timeout=0.1))
         await eventually(asyncio, lambda: stopped)
+    assert len(asyncio.all_tasks()) == 1
 
 
 async def test_a_reported_error_is_raised():

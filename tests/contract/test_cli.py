@@ -37,11 +37,12 @@ def cli(node, tmp_path, monkeypatch):
 def agents_file(node, tmp_path):
     (tmp_path / "mine.py").write_text(f"""
 from astromesh_adk import Agent, agent
-local = agent("local")(lambda ctx: "here: " + str(1 // len(ctx.query)))
+local = agent("local")(lambda ctx: print("noise") or "here: " + str(1 // len(ctx.query)))
 class Remote(Agent):
     "/say deployed"
     name, model = "from-a-file", "vllm/x"
     model_config = {{"endpoint": "{node.model.url}"}}
+(bound := Remote()).bind("http://127.0.0.1:1")
 """)
 
 
@@ -105,6 +106,7 @@ def test_agents_in_files(cli, node, tmp_path):
         in cli("run", "mine.py:local", "", "--local", status=1)[1]
     )
     assert cli("deploy", "mine.py:Remote")[0] == "from-a-file: deployed\n"
+    assert cli("deploy", "mine.py:bound", f"--url={node.url}")[0] == "from-a-file: deployed\n"
     assert cli("run", "mine.py:Remote", "hi")[0] == "deployed\n"
     manifest = Agent("from-yaml", "vllm/x", model_config={"endpoint": node.model.url}).to_manifest()
     (tmp_path / "a.yaml").write_text(yaml.safe_dump(manifest), "utf-8-sig", newline="\r\n")
@@ -161,6 +163,8 @@ def test_doctor(cli, serve, monkeypatch):
     url = f"--url={serve(gateway).url}"
     assert "FAIL key accepted" in cli("doctor", url, status=1)[0]
     monkeypatch.setenv("ASTROMESH_API_KEY", "right")
+    assert "FAIL key accepted" in cli("doctor", url, status=1)[0]  # it is ASTROMESH_URL's key
+    monkeypatch.delenv("ASTROMESH_URL")
     assert "FAIL WebSocket" in cli("doctor", url, status=1)[0]
     with start_node({}, version=OLDER[0]) as old:
         assert "/run: removed body.origen" in cli("doctor", f"--url={old.url}")[0]

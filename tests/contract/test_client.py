@@ -177,3 +177,28 @@ async def test_channel_events_reconnect_without_duplicates(mode):
         ("in", "before"),
         ("in", "after"),
     ]
+
+
+async def test_each_hidden_key_stays_with_its_endpoint(client, name):
+    candidates = [
+        {
+            "source": "openai_compat",
+            "endpoint": f"http://127.0.0.1:{port}",
+            "api_key": f"key-{port}",
+        }
+        for port in (1, 2)
+    ]
+    others = {
+        "dsn": "postgresql+asyncpg://me:key-3@db",
+        "secret_key": "key-4",
+        "accessToken": "key-5",
+    }
+    spec = {"model": {"default": {"candidates": candidates}}, "notes": others}
+    await client.agents.apply({"metadata": {"name": name}, "spec": spec})
+    edited = await client.agents.get(name)
+    assert "key-" not in json.dumps(edited)
+    for manifest_spec in (spec, edited["spec"]):
+        manifest_spec["model"]["default"]["candidates"].reverse()
+    for _ in range(2):
+        await client.agents.apply(edited)
+        assert (await client.send(get_agent.build(name)))["spec"] == spec | {"skills": []}

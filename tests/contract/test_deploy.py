@@ -70,7 +70,7 @@ async def test_settings_reach_the_node(mode, node, define):
     agent = define(
         output_type=Invoice,
         tools=[{"type": "builtin", "name": "datetime_now"}],
-        guardrails={"input": ["pii_detection"]},
+        guardrails={"input": "pii_detection"},
         model_config={"endpoint": node.model.url, "temperature": 0.25},
     )
     await mode.deploy(agent)
@@ -122,7 +122,7 @@ async def test_a_chain_that_would_not_run_is_refused(mode, define):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 async def test_a_file_as_people_save_it(mode, define, tmp_path, encoding):
     agent = define(system_prompt="/say ¡Olé, señor!")
-    text = "# Versión 2\n" + yaml.safe_dump(agent.to_manifest(), allow_unicode=True)
+    text = "# Versión 2\n" + yaml.safe_dump(agent.to_manifest(), allow_unicode=True) + "---\n"
     (path := tmp_path / "a.agent.yaml").write_text(text, encoding=encoding, newline="\r\n")
     await mode.client().agents.apply(path)
     assert (await mode.run(agent, "hi")).answer == "¡Olé, señor!"
@@ -134,6 +134,11 @@ async def test_a_file_as_people_save_it(mode, define, tmp_path, encoding):
         (b"kind: Agent\nspec:\n\tapi_key: sk-secret\n", r"a\.yaml, line 3"),
         (b"kind: Agent\nspec: {api_key: sk-secret: 1}\n", r"a\.yaml, line 2"),
         ("kind: Agent\n# señal\n".encode("cp1252"), r"a\.yaml, line 2: not UTF-8"),
+        (
+            b"spec:\n  guardrails: {}\n  guardrails: {}\n",
+            r"a\.yaml, line 3: guardrails is given twice",
+        ),
+        (b"a: 1\n---\nb: 2\n", "2 manifests"),
         (b"", r"a\.yaml must be a mapping"),
         (b"kind: Workflow\n", "kind 'Workflow'"),
         (b"metadata: {name: x}\n", "needs metadata.name and spec"),

@@ -61,7 +61,7 @@ def blocking() -> None:
     with NodeClient() as client:
         assert_type(client.agents.list(), list[AgentSummary])
         assert_type(client.send(get_health.build()), Health)
-    support.run_sync("q", timeout="soon")  # type: ignore[arg-type]
+    support.run_sync("q", timeout="soon")  # type: ignore[call-overload]
     add("one", 2)  # type: ignore[arg-type]
 
 

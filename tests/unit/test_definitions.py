@@ -1,10 +1,13 @@
 """Tools, agents and manifests, before anything runs."""
 
 import dataclasses
+import datetime
 import enum
+import functools
 import json
+import pathlib
 import pickle
-from typing import Literal
+from typing import Annotated, Literal
 
 import attrs
 import jsonschema
@@ -173,3 +176,93 @@ def test_a_result_from_an_answer_alone():
     assert (result.steps, result.tokens, result.cost) == ([], {"input": 0, "output": 0}, 0)
     assert pickle.loads(pickle.dumps(result)) == result
     assert len(repr(result)) < 160
+
+
+@pytest.mark.parametrize(
+    "guardrails",
+    [
+        ["pii_detection"],
+        {"inputs": ["pii_detection"]},
+        {"input": ["pii"]},
+        {"output": ["topic_filter"]},
+        {"input": [{"type": "pii_detection", "action": "mask"}]},
+    ],
+)
+def test_a_guardrail_that_a_node_would_skip_is_refused(guardrails):
+    with pytest.raises(ConfigurationError, match="guardrail"):
+        Agent("a", "openai/x", guardrails=guardrails).to_manifest()
+
+
+class Cat(pydantic.BaseModel):
+    lives: int
+
+
+class Dated(pydantic.BaseModel, strict=True):
+    day: datetime.date
+
+
+@pydantic.dataclasses.dataclass
+class Limited:
+    n: int = pydantic.Field(gt=0)
+
+
+@pytest.mark.parametrize(
+    ("hint", "default", "good", "received", "bad"),
+    [
+        (Annotated[int, pydantic.Field(ge=1)], 1, {"value": 2}, 2, -5),
+        (pydantic.PositiveInt, 1, {}, 1, -5),
+        (int, pydantic.Field(5, le=9), {}, 5, 10),
+        (str, None, {"value": None}, None, 1),
+        (pathlib.Path, None, {"value": "a/b"}, pathlib.Path("a/b"), 1),
+        (pydantic.HttpUrl, None, {"value": "http://a.test"}, pydantic.HttpUrl("http://a.test"), 1),
+        (Cat | Category, None, {"value": {"lives": 9}}, Cat(lives=9), {}),
+        (Dated, None, {"value": {"day": "2027-01-02"}}, Dated(day=datetime.date(2027, 1, 2)), {}),
+        (Limited, None, {"value": {"n": 1}}, Limited(1), {"n": 0}),
+    ],
+)
+def test_everyday_hints_are_described_and_enforced(hint, default, good, received, bad):
+    def echo(value: hint = default) -> "Unresolvable":  # noqa: F821
+        return value
+
+    def call(arguments):
+        handler = lambda ctx: repr(ctx.call_tool("echo", arguments))  # noqa: E731
+        return agent("a", tools=[echo])(handler).run_sync("").answer
+
+    schema = jsonschema.Draft202012Validator(tool(echo).parameters)
+    assert (schema.is_valid(good), schema.is_valid({"value": bad})) == (True, False)
+    assert call(good) == repr(received)
+    with pytest.raises(ConfigurationError, match="bad arguments"):
+        call({"value": bad})
+
+
+def test_nested_models_of_one_name_keep_their_own_schemas():
+    def holding(**fields):
+        return pydantic.create_model(
+            next(iter(fields)), item=pydantic.create_model("Item", **fields)
+        )
+
+    def both(a: holding(sku=str), b: holding(reason=str)): ...
+
+    described = tool(both).parameters["properties"].values()
+    assert [field["properties"]["item"]["required"] for field in described] == [["sku"], ["reason"]]
+
+
+def test_partials_and_a_subclasss_methods_are_tools():
+    def orders(customer: int, status: str):
+        """Lists orders."""
+
+    class Shop(Agent):
+        name = "shop"
+
+        @tool
+        def whose(self, prefix: str, ctx: RunContext | None = None):
+            return f"{prefix} {self.name} {ctx.query}"
+
+        tools = [whose]
+
+        def handle(self, ctx):
+            return ctx.call_tool("whose", {"prefix": "the"})
+
+    mine = tool(functools.partial(orders, customer=7))
+    assert (mine.name, list(mine.parameters["properties"])) == ("orders", ["status"])
+    assert Shop().run_sync("asks").answer == "the shop asks"

@@ -88,7 +88,8 @@ class Agents(Resource):
     async def apply(self, manifest: ManifestSource) -> models.AgentStatus:
         """Creates or replaces an agent and makes it live, with no time offline.
 
-        If the new manifest does not build, the earlier one is put back and keeps serving.
+        If the new manifest does not build, the earlier one is put back: a live one keeps serving,
+        and a paused one becomes a draft.
         A new or changed `spec.chain` is refused, because a node loads chains only as it starts.
         """
         name, new, earlier = await self._with_stored(manifest)

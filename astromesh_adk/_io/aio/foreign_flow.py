@@ -23,43 +23,54 @@ class _Sorter:
     def __init__(self) -> None:
         self.runs: dict[str, ForeignRun] = {}
         self.recent_traces: deque[str] = deque(maxlen=1024)
-        self.demand = Signal()
-        self.task: asyncio.Task[None] | None = None
-        self.expect_leftovers = False
-        self._last_trace: str | None = None
+        # Runs that may yet give a final payload, including those whose callers have left.
+        self.finals_due = 0
+        self._task: asyncio.Task[None] | None = None
 
-    async def pump(self, flow: Any) -> None:
+    def keep_fetching(self, flow: Any) -> None:
+        if (self._task is None or self._task.done()) and self._is_wanted():
+            self._task = asyncio.create_task(self._fetch(flow))
+            # Cancelling a fetch can lose the next item, so only the flow's own stop does that.
+            flow.register_external_task(new_id(), self._task)
+
+    async def _fetch(self, flow: Any) -> None:
         try:
-            while True:
-                await self.demand.wait_until(self._someone_has_room, None)
+            while self._is_wanted():
                 self._sort(await flow.fetch())
-        except Exception as error:
+        except BaseException as error:
             for run in self.runs.values():
-                run.deliver(error)
+                run.deliver(
+                    error if isinstance(error, Exception) else ADKError("The flow was stopped")
+                )
+            if not isinstance(error, Exception):
+                raise
 
-    def _someone_has_room(self) -> bool:
-        return any(len(run.unread) < _ENOUGH_UNREAD for run in self.runs.values())
+    def _is_wanted(self) -> bool:
+        return any(
+            run.is_waiting and len(run.unread) < _ENOUGH_UNREAD for run in self.runs.values()
+        )
 
     def _sort(self, item: Any) -> None:
-        trace = getattr(item, "trace_id", None) or getattr(item, "stream_id", None)
-        if trace is not None:
-            self._last_trace = trace
-            if run := self.runs.get(trace):
+        only_one_due = self.finals_due == 1
+        if not is_chunk(getattr(item, "payload", item)):
+            self.finals_due = max(0, self.finals_due - 1)
+        if trace := getattr(item, "trace_id", None) or getattr(item, "stream_id", None):
+            if (run := self.runs.get(trace)) and run.is_waiting:
                 run.deliver(item)
-        elif len(self.runs) == 1:
-            [(trace, run)] = self.runs.items()
-            if trace == self._last_trace or not self.expect_leftovers:
+            return
+        # A bare value. A guess at whose it is could give one caller another's answer.
+        for run in [run for run in self.runs.values() if run.is_waiting]:
+            if only_one_due and (run.saw_terminal or not run.passed_a_value):
                 run.deliver(item)
-        else:
-            # A guess could give one caller another's answer.
-            for run in self.runs.values():
-                if run.wants_final:
-                    run.deliver(ConfigurationError(_UNTRACEABLE))
+            elif only_one_due or run.saw_terminal:
+                run.deliver(ConfigurationError(_UNTRACEABLE))
+            else:
+                run.passed_a_value = True
 
 
 _UNTRACEABLE = (
-    "A node returned a bare value while several streams were open, so whose it is cannot be told. "
-    "Return message.model_copy(update={'payload': value}) instead."
+    "A node returned a bare value while several runs were unfinished, so whose it is cannot be "
+    "told. Return message.model_copy(update={'payload': value}) instead."
 )
 _sorters: weakref.WeakKeyDictionary[Any, _Sorter] = weakref.WeakKeyDictionary()
 
@@ -70,13 +81,19 @@ class ForeignRun:
     reports_end = False
 
     def __init__(self, flow: Any, wants_final: bool) -> None:
-        self.wants_final = wants_final
+        if not hasattr(flow, "register_external_task"):
+            raise ConfigurationError(
+                "stream_flow takes a flow of streaming.create(), or PenguiFlow's"
+            )
         self.unread: deque[Any] = deque()
+        self.is_waiting = True
+        self.saw_terminal = False
+        self.passed_a_value = False
+        self._wants_final = wants_final
         self._flow = flow
         self._sorter = _sorters.setdefault(flow, _Sorter())
         self._changed = Signal()
         self._trace = ""
-        self._got_final = False
 
     async def start(self, message: Any, to: Any) -> None:
         sorter = self._sorter
@@ -86,9 +103,8 @@ class ForeignRun:
         self._trace = message.trace_id
         sorter.recent_traces.append(self._trace)
         sorter.runs[self._trace] = self
-        if sorter.task is None or sorter.task.done():
-            sorter.task = asyncio.create_task(sorter.pump(self._flow))
-        sorter.demand.notify()
+        sorter.finals_due += 1
+        sorter.keep_fetching(self._flow)
         await self._flow.emit(message, to=to)
 
     def deliver(self, item: Any) -> None:
@@ -96,7 +112,9 @@ class ForeignRun:
             # The flow cannot hold back one producer, and waiting would stall every caller.
             item = ADKError(f"This stream fell {_MAX_UNREAD:,} chunks behind the flow's others")
             self.unread.clear()
-        self._got_final = not is_chunk(getattr(item, "payload", item))
+        payload = getattr(item, "payload", item)
+        self.saw_terminal = is_chunk(payload) and payload.done
+        self.is_waiting = is_chunk(payload) and (self._wants_final or not payload.done)
         self.unread.append(item)
         self._changed.notify()
 
@@ -106,18 +124,13 @@ class ForeignRun:
     async def get(self) -> Any:
         await self.ready(None)
         item = self.unread.popleft()
-        self._sorter.demand.notify()
+        self._sorter.keep_fetching(self._flow)
         if isinstance(item, Exception):
             raise item
         return item
 
     async def leave(self, *, stop_work: bool) -> None:
-        sorter = self._sorter
-        sorter.runs.pop(self._trace, None)
-        sorter.expect_leftovers |= not self._got_final
-        if not sorter.runs and sorter.task:
-            sorter.task.cancel()
-            sorter.task = None
+        self._sorter.runs.pop(self._trace, None)
         if stop_work:
             with contextlib.suppress(RuntimeError):  # the flow has been stopped already
                 await self._flow.cancel(self._trace)

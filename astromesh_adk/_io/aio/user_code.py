@@ -4,21 +4,25 @@ import asyncio
 import inspect
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import Any
 
 from astromesh_adk._io.errand import Errand
 
 
 async def call_user(
-    function: Callable[[], Any], reader: Callable[[Errand], None] | None = None
+    function: Callable[[], Any], hand_over: Callable[[Errand], None] | None = None
 ) -> Any:
-    """`reader` matters to the blocking twin only."""
-    if inspect.iscoroutinefunction(function):
-        return await function()
-    # A thread of its own: handlers that filled a pool could never have their tools run.
-    errand = Errand(function)
-    threading.Thread(target=errand.run, name="astromesh_adk", daemon=True).start()
-    return await settle(await asyncio.wrap_future(errand.outcome))
+    """A `def` always gets a thread here, so `hand_over` matters to the blocking twin only."""
+    try:
+        if inspect.iscoroutinefunction(function):
+            return await function()
+        (errand := Errand(function)).start()
+        return await settle(await asyncio.wrap_future(errand.outcome))
+    except asyncio.CancelledError as error:
+        if (task := asyncio.current_task()) and not task.cancelling():
+            raise RuntimeError("the function awaited something that was cancelled") from error
+        raise
 
 
 async def settle(value: Any) -> Any:
@@ -26,9 +30,33 @@ async def settle(value: Any) -> Any:
     return await value if inspect.isawaitable(value) else value
 
 
-def callable_from(function: object, method: Callable[..., Any]) -> Callable[..., Any]:
-    """One of our methods, in the form that the user's `function` can call."""
-    if inspect.iscoroutinefunction(function):
-        return method
-    loop = asyncio.get_running_loop()
-    return lambda *args: asyncio.run_coroutine_threadsafe(method(*args), loop).result()
+class Bridge:
+    """Lets users' functions of either kind call a run's methods, until the run is over."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._thread = threading.get_ident()
+        self._calls: list[Future[Any]] = []
+        self._closed = False
+
+    def wrap(self, method: Callable[..., Any]) -> Callable[..., Any]:
+        async def unless_closed(*args: Any) -> Any:
+            if self._closed:
+                raise asyncio.CancelledError
+            return await method(*args)
+
+        def call(*args: Any) -> Any:
+            if threading.get_ident() == self._thread:
+                return unless_closed(*args)
+            self._calls.append(
+                future := asyncio.run_coroutine_threadsafe(unless_closed(*args), self._loop)
+            )
+            return future.result()
+
+        return call
+
+    def close(self) -> None:
+        """A handler's thread can outlive a run that timed out; its calls must not."""
+        self._closed = True
+        for call in self._calls:
+            call.cancel()

@@ -6,11 +6,13 @@ watches the deadline and lets `Worker.cancel` wake it.
 
 import contextlib
 import contextvars
+import itertools
 import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Annotated, Any, TypeAlias, TypeVar
 
+from astromesh_adk._io.errand import Errand
 from astromesh_adk._values.deadline import Deadline
 
 T = TypeVar("T")
@@ -73,6 +75,17 @@ def interruptible(block: Callable[[float | None], T], wake: Callable[[], object]
                 raise Interrupted
 
 
+def outcome_of(errand: Errand) -> Any:
+    """Waits for an errand that another thread runs."""
+    done = Signal()
+    errand.outcome.add_done_callback(lambda _: done.notify())
+    try:
+        done.wait_until(errand.outcome.done, None)
+    finally:
+        errand.outcome.cancel()  # if it has not started
+    return errand.outcome.result()
+
+
 def sleep(seconds: float) -> None:
     if seconds:
         Signal().wait_until(lambda: False, seconds)
@@ -86,6 +99,20 @@ def gather(jobs: Sequence[Callable[[], T]]) -> list[T]:
 
 def iterate(source: Source[T]) -> Iterator[T]:
     return iter(source)
+
+
+class Intake:
+    """Reads a caller's source one item at a time, in the caller's thread."""
+
+    def __init__(self, source: Source[Any]) -> None:
+        self._items = iter(source)
+
+    def next(self, news: Callable[[], Returns[object]]) -> list[Any] | None:
+        """The next item in a list, or None at the end. A thread cannot also wait for `news`."""
+        return list(itertools.islice(self._items, 1)) or None
+
+    def close(self) -> None:
+        """Nothing to do: no read is left under way."""
 
 
 class Worker:

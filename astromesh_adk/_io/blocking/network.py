@@ -2,39 +2,44 @@
 
 import atexit
 import contextlib
+import ipaddress
 import os
 import socket
 import ssl
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import httpcore
 
-from astromesh_adk._io.blocking.concurrency import interruptible, time_left
+from astromesh_adk._io.blocking.concurrency import interruptible, outcome_of, time_left
+from astromesh_adk._io.errand import Errand
 from astromesh_adk._io.pool import Pool
 from astromesh_adk._io.sockets import is_readable, tune
-from astromesh_adk._values.deadline import CONNECT_TIMEOUT
+from astromesh_adk._values.deadline import CONNECT_TIMEOUT, Deadline
 
 
 class Wire(httpcore.NetworkStream):
     """One TCP connection. What is written goes out at the next read or flush, in one packet."""
 
     def __init__(self, sock: socket.socket) -> None:
+        tune(sock)
         self._socket = sock
         self._unsent: list[bytes] = []
 
     @classmethod
     def connect(cls, host: str, port: int) -> Self:
-        with _connecting() as seconds:
-            wire = cls(socket.create_connection((host, port), seconds))
-        tune(wire._socket)
-        return wire
+        with _connecting() as limit:
+            *others, last = _addresses(host, port)
+            for address in others:
+                with contextlib.suppress(OSError):
+                    return cls(socket.create_connection((address, port), limit() / 2))
+            return cls(socket.create_connection((last, port), limit()))
 
     def start_tls(
         self, ssl_context: ssl.SSLContext, server_hostname: str | None = None, timeout: Any = None
     ) -> Self:
-        with _connecting() as seconds:
-            self._socket.settimeout(seconds)
+        with _connecting() as limit:
+            self._socket.settimeout(limit())
             self._socket = ssl_context.wrap_socket(self._socket, server_hostname=server_hostname)
         return self
 
@@ -82,12 +87,22 @@ class Wire(httpcore.NetworkStream):
 
 
 @contextlib.contextmanager
-def _connecting() -> Iterator[float]:
+def _connecting() -> Iterator[Callable[[], float]]:
+    """Gives a function for the seconds that are left to connect."""
+    limit = Deadline(CONNECT_TIMEOUT, None)
     try:
-        yield min(time_left() or CONNECT_TIMEOUT, CONNECT_TIMEOUT)
+        yield lambda: max(0.001, min(time_left() or CONNECT_TIMEOUT, limit.left()))
     except OSError as error:
         time_left()
         raise httpcore.ConnectError(error) from None
+
+
+def _addresses(host: str, port: int) -> list[str]:
+    with contextlib.suppress(ValueError):
+        return [str(ipaddress.ip_address(host))]
+    # On a thread, because nothing can interrupt the system's resolver.
+    (lookup := Errand(lambda: socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))).start()
+    return [found[4][0] for found in outcome_of(lookup)]
 
 
 _pool = Pool()

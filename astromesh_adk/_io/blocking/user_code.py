@@ -3,33 +3,31 @@
 import contextvars
 import functools
 import inspect
+import threading
 from collections import deque
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from typing import Any
 
-from astromesh_adk._io.blocking.concurrency import Signal, Worker, interruptible, time_left
+from astromesh_adk._io.blocking.concurrency import Signal, outcome_of, time_left
 from astromesh_adk._io.errand import Errand
 
-_caller: contextvars.ContextVar[Callable[[Errand], None]] = contextvars.ContextVar("caller")
-_in_reader = contextvars.ContextVar("in_reader", default=False)
+# Inside a helper's loop: that thread, and the way to reach the thread that waits for it.
+_helper: contextvars.ContextVar[tuple[int, Callable[[Errand], None]] | None] = (
+    contextvars.ContextVar("helper", default=None)
+)
 
 
-def call_user(function: Callable[[], Any], reader: Callable[[Errand], None] | None = None) -> Any:
-    """A stream runs in the background, so it has its `reader` make the call."""
+def call_user(
+    function: Callable[[], Any], hand_over: Callable[[Errand], None] | None = None
+) -> Any:
+    """Calls it in this thread, unless `hand_over` gives it to another."""
     time_left()
-    if reader is None or _in_reader.get():
+    if hand_over is None:
         value = function()
     else:
-        context = contextvars.copy_context()
-        context.run(_in_reader.set, True)  # a tool that calls a tool must not wait for itself
-        errand = Errand(function, context)
-        reader(errand)
-        try:
-            interruptible(errand.outcome.exception, errand.outcome.cancel)
-        finally:
-            errand.outcome.cancel()
-        value = errand.outcome.result()
+        hand_over(errand := Errand(function))
+        value = outcome_of(errand)
     time_left()
     return settle(value)
 
@@ -39,20 +37,32 @@ def settle(value: Any) -> Any:
     return _await_in_thread(value) if inspect.isawaitable(value) else value
 
 
-def callable_from(function: object, method: Callable[..., Any]) -> Callable[..., Any]:
-    """One of our methods, in the form that the user's `function` can call."""
-    if not inspect.iscoroutinefunction(function):
-        return method
-    context = contextvars.copy_context()
+class Bridge:
+    """Lets users' functions of either kind call a run's methods, until the run is over."""
 
-    async def in_callers_thread(*args: Any) -> Any:
-        import asyncio
+    def __init__(self) -> None:
+        self._outer_helper = _helper.get()
 
-        errand = Errand(functools.partial(method, *args), context)
-        _caller.get()(errand)
-        return await asyncio.wrap_future(errand.outcome)
+    def wrap(self, method: Callable[..., Any]) -> Callable[..., Any]:
+        context = contextvars.copy_context()
 
-    return in_callers_thread
+        def call(*args: Any) -> Any:
+            helper = _helper.get()
+            if not helper or helper is self._outer_helper or helper[0] != threading.get_ident():
+                return method(*args)
+            return _in_waiting_thread(helper[1], Errand(functools.partial(method, *args), context))
+
+        return call
+
+    def close(self) -> None:
+        """Nothing to do: each call has the run's deadline and cancellation in its context."""
+
+
+async def _in_waiting_thread(post: Callable[[Errand], None], errand: Errand) -> Any:
+    import asyncio
+
+    post(errand)
+    return await asyncio.wrap_future(errand.outcome)
 
 
 def _await_in_thread(awaitable: Awaitable[Any]) -> Any:
@@ -67,15 +77,18 @@ def _await_in_thread(awaitable: Awaitable[Any]) -> Any:
         changed.notify()
 
     async def main() -> Any:
-        _caller.set(post)
+        _helper.set((threading.get_ident(), post))
         task = asyncio.ensure_future(awaitable)
         asyncio.wrap_future(given_up).add_done_callback(lambda _: task.cancel())
-        return await task
+        try:
+            return await task
+        except asyncio.CancelledError as error:
+            raise RuntimeError("the function awaited something that was cancelled") from error
 
     given_up: Future[None] = Future()
     loop = Errand(lambda: asyncio.run(main()))
     loop.outcome.add_done_callback(lambda _: changed.notify())
-    Worker(loop.run)
+    loop.start()
     try:
         while changed.wait_until(lambda: errands or loop.outcome.done(), None) and errands:
             errands.popleft().run()
