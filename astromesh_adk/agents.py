@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import inspect
 import sys
-import warnings
 from collections.abc import (
     AsyncGenerator,
     AsyncIterable,
@@ -22,7 +21,7 @@ from typing import TYPE_CHECKING, Any, Generic, Unpack, cast, overload
 
 from astromesh_adk._protocol.batch import Batch, BatchItem
 from astromesh_adk._values.call import Call, RunOptions, Via, new_call
-from astromesh_adk._values.checks import check_timeout
+from astromesh_adk._values.checks import check_timeout, warn
 from astromesh_adk._values.connection import Connection, ConnectionOptions, node_connection
 from astromesh_adk._values.context import RunContext
 from astromesh_adk._values.deadline import DEFAULT_TIMEOUT
@@ -428,9 +427,7 @@ def _streamed(call: Call, via: Via) -> Call:
     if via not in ("websocket", "http"):
         raise ConfigurationError(f"via must be 'websocket' or 'http', not {via!r}")
     if call.context and via == "websocket" and isinstance(call.target, Connection):
-        warnings.warn(
-            'context is not sent on a WebSocket stream; pass via="http" to send it', stacklevel=3
-        )
+        warn('context is not sent on a WebSocket stream; pass via="http" to send it')
     call.via = via
     return call
 

@@ -131,9 +131,10 @@ class LocalRun:
     async def _attempt(self, step: dict[str, Any]) -> None:
         try:
             await self._perform(step)
-        except Exception:
+        except Exception as error:
             # The model gets the error as the call's result, and may do better.
-            logger.debug("The tool %r failed", step["action"])
+            level = logging.DEBUG if isinstance(error, ConfigurationError) else logging.WARNING
+            logger.log(level, "The tool %r failed", step["action"], exc_info=level > logging.DEBUG)
 
     async def _perform(self, step: dict[str, Any]) -> Any:
         try:

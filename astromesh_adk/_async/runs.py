@@ -13,9 +13,10 @@ from astromesh_adk._protocol.output import read_output
 from astromesh_adk._values.call import Call
 from astromesh_adk._values.connection import Connection
 from astromesh_adk._values.deadline import Deadline
+from astromesh_adk._values.definition import has_handler
 from astromesh_adk._values.fakes import FakeAgents
 from astromesh_adk._values.results import RunResult, StreamEvent
-from astromesh_adk.exceptions import RemoteError
+from astromesh_adk.exceptions import AgentNotFoundError, RemoteError
 from astromesh_node_api.api.workflows import get_run
 
 
@@ -33,7 +34,9 @@ async def execute(call: Call, outlet: Outlet[StreamEvent] | None = None) -> RunR
                 from astromesh_adk._async.local import LocalRun  # remote users never load it
 
                 result = await LocalRun(target, call, deadline, outlet, execute).run()
-    except RemoteError:
+    except RemoteError as error:
+        if isinstance(error, AgentNotFoundError) and (call.agent.model or has_handler(call.agent)):
+            error.add_note("To run your own definition, pass runtime=LocalRuntime(), or deploy it.")
         if outlet and deadline.left() <= 0:
             outlet.channel.items.clear()  # or a slow reader would hear of it long after
         raise

@@ -57,7 +57,9 @@ class Batch:
         fields: Mapping[str, Any] = item if isinstance(item, Mapping) else {"query": item}
         shared, context = self._template, fields.get("context")
         if unknown := fields.keys() - Query.__annotations__:
-            return ConfigurationError(f"an item has query, session_id and context, not {unknown}")
+            return ConfigurationError(
+                f"An item takes only query, session_id and context: remove {sorted(unknown)}"
+            )
         if shared.context is not None and isinstance(context, Mapping | None):
             context = {**shared.context, **(context or {})}
         try:
@@ -79,6 +81,7 @@ class Batch:
         if isinstance(outcome, RemoteError | ModelError) and (
             isinstance(outcome.__cause__ or outcome, RemoteUnavailableError)
             or outcome.status in (401, 403, 407)
+            or _is_locked(outcome.detail)
             or (isinstance(outcome, AgentNotFoundError) and self._is_missing(outcome.detail))
         ):
             self._fatal = self._fatal or outcome
@@ -111,6 +114,11 @@ class Batch:
 
         with tqdm(total=total, desc=self._template.agent.name, unit="run") as bar:
             yield report
+
+
+def _is_locked(detail: object) -> bool:
+    """After three model failures in a row, the node refuses that agent's runs for a minute."""
+    return isinstance(detail, dict) and detail.get("error") == "model_no_eligible_provider"
 
 
 def as_adk_error(error: Exception) -> ADKError:

@@ -1,12 +1,12 @@
 """From an agent's definition to its manifest."""
 
 import re
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
 from astromesh_adk._protocol.manifests import Manifest, read_manifest
 from astromesh_adk._protocol.providers import Model, models_of
+from astromesh_adk._values.checks import warn
 from astromesh_adk._values.definition import (
     AgentTool,
     Definition,
@@ -44,8 +44,7 @@ def to_manifest(agent: Definition, drop_python_tools: bool, templated: bool) -> 
         "output_schema": _output_block(agent.output_type),
     }
     if has_handler(agent) and not drop_python_tools:
-        message = f"The handler of {agent.name!r} stays here: a node runs only its own loop."
-        warnings.warn(message, stacklevel=3)
+        warn(f"The handler of {agent.name!r} stays here: a node runs only its own loop.")
     return read_manifest(
         {
             "apiVersion": "astromesh/v1",

@@ -135,7 +135,7 @@ def _summarize(detail: Any) -> str:
         if detail.get("timeout_seconds"):
             return f"the agent passed its own limit of {detail['timeout_seconds']} s"
         parts = [detail.get(key) for key in ("error", "message", "hint")]
-        return ": ".join(_summarize(part) for part in parts if part) or str(detail)
+        return ": ".join(_summarize(part).rstrip(".") for part in parts if part) or str(detail)
     text = "" if detail is None else str(detail)
     if text.lstrip().startswith("<"):
         title = _TITLE.search(text)

@@ -30,7 +30,7 @@ def read_agent_manifest(source: ManifestSource) -> tuple[str, Manifest]:
     manifest = read_manifest(source)
     where = "the manifest" if isinstance(source, Mapping) else os.fspath(source)
     match manifest:
-        case {"kind": kind} if kind != "Agent":
+        case {"kind": kind} if str(kind).lower() != "agent":
             raise ConfigurationError(f"{where} has kind {kind!r}, not 'Agent'")
         case {"metadata": {"name": name}, "spec": dict()}:
             if ".." in path_segment(name, f"metadata.name in {where}"):

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import itertools
 import json
 import sys
 from collections.abc import Iterator
@@ -41,7 +42,7 @@ def chat(options: argparse.Namespace) -> int:
     with _answers_only() as out:
         agent, settings = _prepare(options)
         settings["session_id"] = options.session or new_id()
-        for query in _questions():
+        for query in _questions(out):
             try:
                 with _handler_errors(options):
                     terminal.show_usage(_stream(agent, query, settings, out))
@@ -85,7 +86,9 @@ def _stream(
     reply = ""
     via: Any = "http" if settings["context"] or trace else "websocket"
     with agent.stream_sync(query, via=via, **settings) as stream:
-        for event in stream:
+        with terminal.spinner():
+            first = next(stream)
+        for event in itertools.chain([first], stream):
             if as_json:
                 print(_json(event), file=out, flush=True)
             elif event.type == "token":
@@ -102,15 +105,23 @@ def _stream(
     return stream.result
 
 
-def _questions() -> Iterator[str]:
-    if interactive := sys.stdin.isatty():
-        print("Ctrl-D ends the chat.", file=sys.stderr)
+def _questions(out: TextIO) -> Iterator[str]:
+    lines = _typed_lines(out) if sys.stdin.isatty() else map(_decode, sys.stdin.buffer)
+    return filter(None, map(str.strip, lines))
+
+
+def _typed_lines(out: TextIO) -> Iterator[str]:
+    with contextlib.suppress(ImportError):
+        import readline  # noqa: F401 (gives input() its editing and history)
+    print("Ctrl-D ends the chat.", file=sys.stderr)
     while True:
-        print("> " * interactive, end="", file=sys.stderr, flush=True)
-        if not (line := sys.stdin.buffer.readline()):
+        try:
+            with contextlib.redirect_stdout(out if out.isatty() else sys.stderr):
+                line = input("> ")
+        except EOFError:
+            print(file=sys.stderr)
             return
-        if query := _decode(line).strip():
-            yield query
+        yield line
 
 
 def _standard_input() -> str:

@@ -6,6 +6,7 @@ import os
 import sys
 import traceback
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from astromesh_adk._values.targets import connect, connection_in_effect
@@ -32,14 +33,10 @@ def agent_in_file(target: str) -> Agent[Any] | None:
     if not file.endswith(".py"):
         return None
     path = Path(file).resolve()
-    spec = importlib.util.spec_from_file_location(f"_astromesh_{path.stem}", path)
-    if not (path.is_file() and spec and spec.loader):
+    if not path.is_file():
         raise ConfigurationError(f"{file}: no such file")
-    # As `python file.py` would, so that it can import its neighbours.
-    sys.path.insert(0, str(path.parent))
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     try:
-        spec.loader.exec_module(module)
+        module = _import_file(path)
         found = getattr(module, name, None)
         found = found() if isinstance(found, type) and issubclass(found, Agent) else found
     except Exception as error:
@@ -47,6 +44,21 @@ def agent_in_file(target: str) -> Agent[Any] | None:
     if not isinstance(found, Agent):
         raise ConfigurationError(f"{file} has no agent named {name!r}")
     return found
+
+
+def _import_file(path: Path) -> ModuleType:
+    """As part of its package if it has one, and able to import its neighbours."""
+    root = path.parent
+    while (root / "__init__.py").exists() and root != root.parent:
+        root = root.parent
+    sys.path.insert(0, str(root))
+    package = ".".join(path.parent.relative_to(root).parts)
+    # Alone, a file could have the name of a module that is already loaded.
+    name = f"{package}.{path.stem}" if package else f"_astromesh_{path.stem}"
+    spec: Any = importlib.util.spec_from_file_location(name, path)
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 def describe_failure(error: Exception, path: Path) -> str:

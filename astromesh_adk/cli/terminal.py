@@ -13,6 +13,7 @@ from astromesh_adk._values.results import RunResult
 if TYPE_CHECKING:
     from rich.console import Console
 
+_FLAGS = {"runtime=LocalRuntime()": "--local", "drop_python_tools=True": "--drop-python-tools"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -26,8 +27,10 @@ def as_line(text: object) -> str:
 
 
 def complain(error: Exception) -> None:
-    notes = getattr(error, "__notes__", ())
-    print("error:", as_line(" ".join([str(error), *notes])), file=sys.stderr)
+    message = " ".join([str(error), *getattr(error, "__notes__", ())])
+    for keyword, flag in _FLAGS.items():
+        message = message.replace(keyword, flag)
+    print("error:", as_line(message), file=sys.stderr)
 
 
 def console(*, stderr: bool = False) -> "Console":

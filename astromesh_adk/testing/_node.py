@@ -17,7 +17,7 @@ import attrs
 
 from astromesh_adk._values.checks import path_segment
 from astromesh_adk._values.extras import missing_extra
-from astromesh_adk.exceptions import RemoteUnavailableError
+from astromesh_adk.exceptions import ConfigurationError, RemoteUnavailableError
 from astromesh_adk.testing._model import ScriptedModel, scripted_model
 
 _START_SECONDS = 60
@@ -71,7 +71,12 @@ def local_node(
     """
     python = python or os.environ.get("ASTROMESH_NODE_PYTHON")
     if not python and importlib.util.find_spec("astromesh") is None:
-        raise missing_extra("node", "A local node, on Python 3.12 or later,")
+        if sys.version_info < (3, 12):
+            raise ConfigurationError(
+                "The node needs Python 3.12 or later. Use that, or set ASTROMESH_NODE_PYTHON to "
+                "an interpreter that has the package astromesh."
+            )
+        raise missing_extra("node", "A local node")
     with tempfile.TemporaryDirectory(prefix="astromesh-") as folder, scripted_model() as model:
         # The node's RAG routes look in ./config, whatever ASTROMESH_CONFIG_DIR says.
         config, log = Path(folder, "config"), Path(folder, "node.log")

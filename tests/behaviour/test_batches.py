@@ -75,6 +75,7 @@ async def test_exactly_that_many_run_at_once(mode, serve):
         (404, "Agent 'echo' not found", AgentNotFoundError),
         (404, "Not Found", AgentNotFoundError),
         (401, "Bad key", RemoteError),
+        (502, {"error": "model_no_eligible_provider"}, RemoteError),
     ],
 )
 async def test_sending_stops_when_every_item_would_fail(mode, serve, code, detail, kind):

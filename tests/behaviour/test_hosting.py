@@ -177,10 +177,9 @@ def test_gevent(serve):
 
 def test_forked_children_and_their_parent_share_no_connection(serve, tls, ca_file):
     script = """
-        import asyncio, os, sys, warnings
+        import asyncio, os, sys
         from astromesh_adk import Agent, connect
 
-        warnings.filterwarnings("ignore", ".*multi-threaded")  # a stream's thread may be ending
         connect(sys.argv[1], verify=sys.argv[2])
         echo = Agent("echo")
 
@@ -256,3 +255,36 @@ async def test_a_read_after_a_cancelled_one_raises(serve):
         await asyncio.wait_for(anext(stream), 0.05)
     with pytest.raises(ADKError, match="interrupted read"):
         await anext(stream)
+
+
+@pytest.mark.parametrize("secure", [False, True])
+def test_loops_that_are_closed_by_hand_leave_nothing(serve, secure, tls, ca_file):
+    script = """
+        import asyncio, gc, sys, psutil
+        from astromesh_adk import Agent, connect
+
+        gc.disable()
+        connect(sys.argv[1], verify=sys.argv[2])
+        for _ in range(20):
+            loop = asyncio.new_event_loop()
+            loop.run_until_complete(Agent("a").run("hi"))
+            loop.close()
+        print(len(psutil.Process().net_connections()))
+    """
+    assert run_python(script, serve(tls=tls if secure else None).url, ca_file) == "1"
+
+
+def test_a_fork_right_after_a_stream_does_not_inherit_its_thread(serve, tls, ca_file):
+    script = """
+        import os, sys
+        from astromesh_adk import Agent, connect
+
+        counts = []
+        os.register_at_fork(before=lambda: counts.append(len(os.listdir("/proc/self/task"))))
+        connect(sys.argv[1], verify=sys.argv[2])
+        for _ in range(50):
+            list(Agent("a").stream_sync("hi").text())
+            os.waitpid(os.fork() or os._exit(0), 0)
+        print(set(counts))
+    """
+    assert run_python(script, serve(tls=tls).url, ca_file) == "{1}"

@@ -121,6 +121,7 @@ def test_agents_in_files(cli, node, tmp_path):
         (["run", "echo", "hi", "--url=localhost"], "scheme"),
         (["run", "echo", "hi", "--context={"], "--context"),
         (["run", "mine.py:absent", "hi"], "no agent named 'absent'"),
+        (["run", "mine.py:local", "hi"], "pass --local"),
         (["run", "absent.py:a", "hi"], "no such file"),
         (["deploy", "absent.yaml"], "absent.yaml"),
     ],
@@ -177,3 +178,10 @@ def test_demo(cli, monkeypatch):
     assert [out.count(text) for text in ("steps  datetime_now", "200 in, 40 out", "$0.000054")] == [
         4
     ] * 3
+
+
+def test_an_agent_inside_a_package(cli, tmp_path):
+    (tmp_path / "shop").mkdir()
+    (tmp_path / "shop/__init__.py").write_text("from astromesh_adk import agent")
+    (tmp_path / "shop/agents.py").write_text("from . import agent\na = agent('a')(lambda c: 'in')")
+    assert cli("run", "shop/agents.py:a", "hi", "--local")[0] == "in\n"

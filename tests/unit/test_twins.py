@@ -62,7 +62,7 @@ def test_what_does_no_io_is_one_object():
 )
 def test_every_public_name_has_a_docstring_that_says_what_it_raises(module):
     module = importlib.import_module(f"astromesh_adk{module}")
-    for name in module.__all__:
+    for name in set(module.__all__) - {"FakeAnswer"}:  # a type alias cannot have one
         thing = getattr(module, name)
         assert thing.__doc__, name
         for function in methods(thing).values() if inspect.isclass(thing) else [thing]:

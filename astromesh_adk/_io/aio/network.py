@@ -1,6 +1,8 @@
 """TCP and TLS on asyncio, for httpcore and for the WebSocket, and a pool for each loop."""
 
 import asyncio
+import atexit
+import contextlib
 import os
 import ssl
 from collections import deque
@@ -21,6 +23,7 @@ class Wire(asyncio.Protocol, httpcore.AsyncNetworkStream):
     """One TCP connection. What is written goes out at the next read or flush, in one packet."""
 
     _transport: Any
+    _tcp: Any  # the same, until TLS is laid over it
     _socket: Any
 
     def __init__(self) -> None:
@@ -34,7 +37,7 @@ class Wire(asyncio.Protocol, httpcore.AsyncNetworkStream):
     async def connect(cls, host: str, port: int) -> Self:
         wire = cls()
         await _connecting(asyncio.get_running_loop().create_connection(lambda: wire, host, port))
-        wire._socket = wire._transport.get_extra_info("socket")
+        wire._tcp, wire._socket = wire._transport, wire._transport.get_extra_info("socket")
         tune(wire._socket)
         return wire
 
@@ -75,7 +78,12 @@ class Wire(asyncio.Protocol, httpcore.AsyncNetworkStream):
     def drop(self) -> None:
         if not self._ended:
             self._ended = True
-            self._transport.abort()
+            try:
+                self._transport.abort()
+            except RuntimeError:
+                # The loop is closed, so take the step that it would have been asked to take.
+                with contextlib.suppress(AttributeError, RuntimeError):
+                    self._tcp._call_connection_lost(None)
 
     async def aclose(self) -> None:
         self.drop()
@@ -109,13 +117,19 @@ async def current_pool() -> Pool:
     """A connection works only on the loop that opened it."""
     loop = asyncio.get_running_loop()
     if loop not in _pools:
-        for other in list(_pools):
-            if other.is_closed():  # and did not shut down its generators
-                _pools.pop(other, None)
+        _clear_closed_loops()
         pool = Pool()
         _pools[loop] = pool, (keeper := _close_with_loop(loop, pool))
         await anext(keeper)
     return _pools[loop][0]
+
+
+@atexit.register
+def _clear_closed_loops() -> None:
+    """For loops that were closed by hand, without shutting down their generators."""
+    for loop in list(_pools):
+        if loop.is_closed() and (entry := _pools.pop(loop, None)):
+            entry[0].clear()
 
 
 async def _close_with_loop(

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Annotated, Any, TypeAlias, TypeVar
 
 from astromesh_adk._io.errand import Errand
+from astromesh_adk._io.forks import note_ending
 from astromesh_adk._values.deadline import Deadline
 
 T = TypeVar("T")
@@ -132,12 +133,16 @@ class Worker:
     def _run(self, job: Callable[[], None]) -> None:
         _worker.set(self)
         _deadline.set(None)
-        with contextlib.suppress(Interrupted):
-            job()
+        try:
+            with contextlib.suppress(Interrupted):
+                job()
+        finally:
+            note_ending(threading.get_native_id())
 
     def cancel(self) -> None:
         """Safe from any thread, and from a finalizer."""
         self.cancelled = True
+        note_ending(self._thread.native_id)
         for wake in list(self.wakers):
             wake()
 

@@ -18,4 +18,7 @@ class AstromeshConfig(AppConfig):
         options = {name.lower(): value for name, value in setting.items()}
         if unknown := options.keys() - {"url", "api_key", *ConnectionOptions.__annotations__}:
             raise ConfigurationError(f"the ASTROMESH setting has no {', '.join(sorted(unknown))}")
-        connect(**options)
+        try:
+            connect(**options)
+        except ConfigurationError as error:
+            raise ConfigurationError(f"the ASTROMESH setting: {error}") from None

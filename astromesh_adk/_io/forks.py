@@ -1,0 +1,30 @@
+"""Makes a fork wait for our threads that are about to end.
+
+OpenSSL takes a global lock as a thread exits, after Python already counts it as gone. A child that
+is forked at that moment, as after a warm-up stream, hangs in its first TLS handshake.
+"""
+
+import os
+import threading
+import time
+from collections import deque
+
+_LONGEST_WAIT = 1.0
+_ending: deque[int | None] = deque(maxlen=1000)
+note_ending = _ending.append
+
+
+def _wait_for_ending_threads() -> None:
+    give_up = time.monotonic() + _LONGEST_WAIT
+    while _ending:
+        thread = _ending.pop()
+        while (
+            thread != threading.get_native_id()  # as it is for a greenlet
+            and os.path.exists(f"/proc/self/task/{thread}")
+            and time.monotonic() < give_up
+        ):
+            time.sleep(0.001)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_wait_for_ending_threads)
