@@ -412,3 +412,21 @@ async def test_names_are_resolved_inside_the_deadline(ask, serve, monkeypatch):
     with pytest.raises(RemoteTimeoutError):
         await ask(timeout=0.2)
     release.set()
+
+
+async def test_large_bodies_reuse_and_cuts_over_tls(ask, transport, serve, tls, ca_file):
+    text = "ñ" * 1_500_000
+    server = serve(in_turn(echo, echo, lambda peer: peer.accept()), tls=tls)
+    connect(server.url, verify=ca_file)
+    assert [(await ask(query)).answer for query in (text, "hi")] == [text, "hi"]
+    assert server.connections == (1 if transport == "http" else 2)
+    with pytest.raises(ConnectionLostError):
+        await ask()
+
+
+async def test_a_certificate_for_another_host_is_refused(ask, serve, tls, ca_file):
+    server = serve(tls=tls, host="127.0.0.2")
+    connect(server.url, verify=ca_file, proxy=False)
+    with pytest.raises(RemoteUnavailableError, match="mismatch"):
+        await ask()
+    assert server.requests == []

@@ -3,11 +3,12 @@
 import asyncio
 import atexit
 import contextlib
+import functools
 import os
 import ssl
 from collections import deque
-from collections.abc import AsyncGenerator
-from typing import Any, Self
+from collections.abc import AsyncGenerator, Callable
+from typing import Any, Self, TypeVar
 
 import httpcore
 
@@ -16,6 +17,8 @@ from astromesh_adk._io.pool import Pool
 from astromesh_adk._io.sockets import is_readable, tune
 from astromesh_adk._values.deadline import CONNECT_TIMEOUT
 
+T = TypeVar("T")
+
 _MAX_UNREAD_PIECES = 16
 
 
@@ -23,7 +26,6 @@ class Wire(asyncio.Protocol, httpcore.AsyncNetworkStream):
     """One TCP connection. What is written goes out at the next read or flush, in one packet."""
 
     _transport: Any
-    _tcp: Any  # the same, until TLS is laid over it
     _socket: Any
 
     def __init__(self) -> None:
@@ -32,33 +34,53 @@ class Wire(asyncio.Protocol, httpcore.AsyncNetworkStream):
         self._ended = False
         self._error: Exception | None = None
         self._changed = Signal()
+        self._tls: ssl.SSLObject | None = None
 
     @classmethod
     async def connect(cls, host: str, port: int) -> Self:
         wire = cls()
         await _connecting(asyncio.get_running_loop().create_connection(lambda: wire, host, port))
-        wire._tcp, wire._socket = wire._transport, wire._transport.get_extra_info("socket")
+        wire._socket = wire._transport.get_extra_info("socket")
         tune(wire._socket)
         return wire
 
     async def start_tls(
         self, ssl_context: ssl.SSLContext, server_hostname: str | None = None, timeout: Any = None
     ) -> Self:
-        loop = asyncio.get_running_loop()
-        self._transport = await _connecting(
-            loop.start_tls(self._transport, self, ssl_context, server_hostname=server_hostname)
+        # Not asyncio's TLS, which keeps a 256 kB buffer for each connection.
+        self._encrypted_in, self._encrypted_out = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self._tls = ssl_context.wrap_bio(
+            self._encrypted_in, self._encrypted_out, False, server_hostname
         )
+        await _connecting(self._tls_step(self._tls.do_handshake))
         return self
 
     async def write(self, buffer: bytes, timeout: Any = None) -> None:
         self._unsent.append(buffer)
 
     async def flush(self) -> None:
-        if self._unsent and not self._transport.is_closing():
-            self._transport.write(b"".join(self._unsent))
+        data = memoryview(b"".join(self._unsent))
         self._unsent.clear()
+        if self._tls:
+            with contextlib.suppress(OSError):  # the next read reports it
+                while data:
+                    data = data[self._tls.write(data) :]
+            data = memoryview(self._encrypted_out.read())
+        if data and not self._transport.is_closing():
+            self._transport.write(data)
 
     async def read(self, max_bytes: int, timeout: Any = None) -> bytes:
+        try:
+            if self._tls is None:
+                return await self._receive()
+            await self.flush()
+            return await self._tls_step(functools.partial(self._tls.read, max_bytes))
+        except ssl.SSLEOFError:
+            return b""
+        except OSError as error:
+            raise httpcore.ReadError(error) from None
+
+    async def _receive(self) -> bytes:
         await self.flush()
         if not (self._unread or self._ended):
             self._transport.resume_reading()
@@ -66,8 +88,17 @@ class Wire(asyncio.Protocol, httpcore.AsyncNetworkStream):
         if self._unread:
             return self._unread.popleft()
         if self._error:
-            raise httpcore.ReadError(self._error)
+            raise self._error
         return b""
+
+    async def _tls_step(self, step: Callable[[], T]) -> T:
+        while True:
+            with contextlib.suppress(ssl.SSLWantReadError):
+                return step()
+            if data := await self._receive():
+                self._encrypted_in.write(data)
+            else:
+                self._encrypted_in.write_eof()
 
     def get_extra_info(self, info: str) -> Any:
         if info == "is_readable":
@@ -83,7 +114,7 @@ class Wire(asyncio.Protocol, httpcore.AsyncNetworkStream):
             except RuntimeError:
                 # The loop is closed, so take the step that it would have been asked to take.
                 with contextlib.suppress(AttributeError, RuntimeError):
-                    self._tcp._call_connection_lost(None)
+                    self._transport._call_connection_lost(None)
 
     async def aclose(self) -> None:
         self.drop()
