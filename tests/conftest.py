@@ -1,6 +1,7 @@
 import contextlib
 import inspect
 import os
+import resource
 import ssl
 
 import pytest
@@ -21,6 +22,10 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# 1,000 calls at once need a descriptor at each end, and the usual limit is 1,024.
+_soft, _hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+resource.setrlimit(resource.RLIMIT_NOFILE, (max(_soft, 4096), _hard))
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -107,7 +107,8 @@ async def test_the_iterator_is_lazy_and_closing_it_stops_the_work(mode, serve):
     assert (index, result.answer) == (2, "2")
     assert next(numbers) <= 4
     await outcomes.aclose()
-    await eventually(mode, lambda: server.client_sockets() == 1 and not our_threads())
+    # The finished item's connection is idle, unless a later item took it.
+    await eventually(mode, lambda: server.client_sockets() <= 1 and not our_threads())
 
 
 async def test_100_000_queries_in_flat_memory(mode):

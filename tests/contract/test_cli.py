@@ -1,5 +1,6 @@
 """The command line, as a process, on the real node."""
 
+import contextlib
 import json
 import os
 import pty
@@ -75,9 +76,14 @@ def test_trace(cli):
 def test_a_terminal_gets_usage_and_no_escapes_from_the_model(cli):
     ours, theirs = pty.openpty()
     query = "/say [bold]x[/bold] \x1b]0;title\x07 \x9b2J"
-    subprocess.run([*COMMAND, "run", "echo", query], stdout=theirs, stderr=theirs, check=True)
-    shown = os.read(ours, 2**16).decode()
-    os.close(ours), os.close(theirs)
+    with subprocess.Popen([*COMMAND, "run", "echo", query], stdout=theirs, stderr=theirs):
+        os.close(theirs)
+        written = b""
+        with contextlib.suppress(OSError):  # how a terminal ends
+            while piece := os.read(ours, 2**16):
+                written += piece
+    os.close(ours)
+    shown = written.decode()
     assert r"[bold]x[/bold] \x1b]0;title\x07 \x9b2J" in shown
     assert "100 tokens in, 20 out" in shown
 
