@@ -2,10 +2,11 @@
 
 import sys
 from pathlib import Path
+from typing import TypedDict
 
 import pytest
 
-from astromesh_adk import Agent, LocalRuntime
+from astromesh_adk import Agent, LocalRuntime, OutputError
 from tests.support.modes import collect
 from tests.support.processes import service
 from tests.support.server import free_port
@@ -32,6 +33,25 @@ async def test_locally(mode, geographer):
     tokens = await collect(stream.text())
     assert len(tokens) > 1
     assert "".join(tokens) == stream.result.answer == result.answer
+
+
+async def test_the_server_takes_tools_and_an_output_schema(ask, geographer):
+    class Capital(TypedDict):
+        city: str
+
+    def population(city: str) -> int:
+        return len(city)
+
+    local = {"runtime": LocalRuntime()}
+    with_tools = Agent(
+        "a", geographer.model, tools=[population], model_config=geographer.model_config
+    )
+    assert (await ask(QUESTION, with_tools, **local)).tokens["output"] > 0
+    try:
+        result = await ask(QUESTION, geographer, output_type=Capital, **local)
+    except OutputError as error:  # so small a model may well not keep to the schema
+        result = error.result
+    assert result.tokens["output"] > 0
 
 
 async def test_through_the_node(mode, ask, node, geographer):

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from scripts.trees import read_tree, replace_tree
-from tests.support.nodes import CURRENT
+from tests.support.nodes import CURRENT, OLDER
 from tests.support.processes import ROOT
 
 pytestmark = pytest.mark.timeout(300)
@@ -124,6 +124,13 @@ def test_losing_what_we_use_fails_by_name_and_changes_nothing(
     output = copy.regenerate(server.url, status=1)
     assert named in output
     assert "removed" in output
+    assert copy.is_unchanged()
+
+
+def test_an_older_release_fails_on_the_field_that_it_lacks(copy):
+    output = copy.regenerate(OLDER[0], status=1)
+    assert "removed body.origen" in output
+    assert 'Unexpected keyword argument "origen"' in output
     assert copy.is_unchanged()
 
 
