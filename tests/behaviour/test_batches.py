@@ -1,4 +1,5 @@
 import asyncio
+import contextvars
 import itertools
 import sys
 import threading
@@ -11,6 +12,7 @@ from astromesh_adk import (
     Agent,
     AgentNotFoundError,
     ConfigurationError,
+    LocalRuntime,
     RemoteError,
     RemoteUnavailableError,
     agent,
@@ -231,3 +233,21 @@ async def test_a_handler_that_meets_a_cancellation_costs_only_its_item(mode):
 async def test_sending_stops_when_a_local_model_is_unreachable(mode):
     local = Agent("a", "vllm/x", model_config={"endpoint": f"http://127.0.0.1:{free_port()}"})
     assert "Not sent" in str((await mode.run_many(local, ["q"] * 50, 4))[-1])
+
+
+def test_one_items_scope_does_not_reach_another(mode, serve):
+    urls = [serve().url for _ in range(4)]
+    all_inside = threading.Barrier(len(urls))
+
+    @agent("relay")
+    async def relay(ctx):
+        with remote(ctx.query):
+            await asyncio.to_thread(all_inside.wait, 10)
+            return (await ECHO.run("hi")).metadata["remote"]
+
+    async def batch():
+        return await mode.run_many(relay, urls, runtime=LocalRuntime())
+
+    # As in a plain script, no context variable is set when the batch starts.
+    results = contextvars.Context().run(mode.drive, batch())
+    assert [result.answer for result in results] == urls

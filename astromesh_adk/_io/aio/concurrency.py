@@ -98,7 +98,8 @@ class Worker:
     def __init__(
         self, job: Callable[[], Returns[None]], context: contextvars.Context | None = None
     ) -> None:
-        self._task = asyncio.create_task(job(), context=context and context.copy())
+        context = contextvars.copy_context() if context is None else context.copy()
+        self._task = asyncio.create_task(job(), context=context)
         self._running.add(self._task)
         self._task.add_done_callback(self._running.discard)
 
