@@ -1,10 +1,16 @@
 """A function that one thread asks another to run."""
 
 import contextvars
-import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
+
+from astromesh_adk._io.threads import start_thread
+
+
+def own_context(context: contextvars.Context | None) -> contextvars.Context:
+    """A copy of that context, or of the current one. An empty context is falsy, but counts."""
+    return contextvars.copy_context() if context is None else context.copy()
 
 
 class Errand:
@@ -13,11 +19,11 @@ class Errand:
     ) -> None:
         self.outcome: Future[Any] = Future()
         self._function = function
-        self._context = contextvars.copy_context() if context is None else context.copy()
+        self._context = own_context(context)
 
     def start(self) -> None:
         """Runs it on a thread of its own. In a pool, handlers could starve their own tools."""
-        threading.Thread(target=self.run, name="astromesh_adk", daemon=True).start()
+        start_thread(self.run)
 
     def run(self) -> None:
         if not self.outcome.set_running_or_notify_cancel():

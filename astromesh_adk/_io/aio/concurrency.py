@@ -14,6 +14,7 @@ from collections.abc import (
 )
 from typing import Any, ClassVar, TypeAlias, TypeVar
 
+from astromesh_adk._io.errand import own_context
 from astromesh_adk._values.deadline import Deadline
 
 T = TypeVar("T")
@@ -98,8 +99,7 @@ class Worker:
     def __init__(
         self, job: Callable[[], Returns[None]], context: contextvars.Context | None = None
     ) -> None:
-        context = contextvars.copy_context() if context is None else context.copy()
-        self._task = asyncio.create_task(job(), context=context)
+        self._task = asyncio.create_task(job(), context=own_context(context))
         self._running.add(self._task)
         self._task.add_done_callback(self._running.discard)
 

@@ -6,14 +6,15 @@ watches the deadline and lets `Worker.cancel` wake it.
 
 import contextlib
 import contextvars
+import functools
 import itertools
 import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Annotated, Any, TypeAlias, TypeVar
 
-from astromesh_adk._io.errand import Errand
-from astromesh_adk._io.forks import note_ending
+from astromesh_adk._io.errand import Errand, own_context
+from astromesh_adk._io.threads import note_ending, start_thread
 from astromesh_adk._values.deadline import Deadline
 
 T = TypeVar("T")
@@ -124,20 +125,13 @@ class Worker:
     ) -> None:
         self.cancelled = False
         self.wakers: set[Callable[[], object]] = set()
-        context = contextvars.copy_context() if context is None else context.copy()
-        self._thread = threading.Thread(
-            target=context.run, args=(self._run, job), name="astromesh_adk", daemon=True
-        )
-        self._thread.start()
+        self._thread = start_thread(functools.partial(own_context(context).run, self._run, job))
 
     def _run(self, job: Callable[[], None]) -> None:
         _worker.set(self)
         _deadline.set(None)
-        try:
-            with contextlib.suppress(Interrupted):
-                job()
-        finally:
-            note_ending(threading.get_native_id())
+        with contextlib.suppress(Interrupted):
+            job()
 
     def cancel(self) -> None:
         """Safe from any thread, and from a finalizer."""

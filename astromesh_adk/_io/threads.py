@@ -1,4 +1,4 @@
-"""Makes a fork wait for our threads that are about to end.
+"""Starts our threads, and makes a fork wait for those that are about to end.
 
 OpenSSL takes a global lock as a thread exits, after Python already counts it as gone. A child that
 is forked at that moment, as after a warm-up stream, hangs in its first TLS handshake.
@@ -8,10 +8,23 @@ import os
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 
 _LONGEST_WAIT = 1.0
 _ending: deque[int | None] = deque(maxlen=1000)
 note_ending = _ending.append
+
+
+def start_thread(job: Callable[[], object]) -> threading.Thread:
+    def run() -> None:
+        try:
+            job()
+        finally:
+            note_ending(threading.get_native_id())
+
+    thread = threading.Thread(target=run, name="astromesh_adk", daemon=True)
+    thread.start()
+    return thread
 
 
 def _wait_for_ending_threads() -> None:
