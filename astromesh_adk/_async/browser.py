@@ -8,7 +8,7 @@ from astromesh_adk._async.feed import AsyncFeed
 from astromesh_adk._async.streaming import close_source
 from astromesh_adk._io.aio.concurrency import Source, iterate
 from astromesh_adk._protocol import browser
-from astromesh_adk._values.chunks import Chunk, StreamChunk
+from astromesh_adk._values.chunks import Chunk
 from astromesh_adk._values.results import StreamEvent
 
 Streamable: TypeAlias = Source[StreamEvent] | Source[Chunk]
@@ -49,8 +49,7 @@ async def _serialize(
     try:
         async for item in iterate(source):
             if type(item) is StreamEvent:
-                stream_id, seq = browser.position_after(last)
-                item = StreamChunk(stream_id, seq, *browser.chunk_parts(item))
+                item = browser.next_chunk(item, last)
             text, last = render(item, False), item
             yield text
     except Exception:

@@ -5,9 +5,9 @@ from typing import Generic
 
 from astromesh_adk._async.feed import AsyncFeed, Outlet
 from astromesh_adk._async.runs import execute
-from astromesh_adk._protocol.browser import chunk_parts
+from astromesh_adk._protocol.browser import next_chunk
 from astromesh_adk._values.call import Call
-from astromesh_adk._values.chunks import StreamChunk, new_id
+from astromesh_adk._values.chunks import StreamChunk
 from astromesh_adk._values.connection import DEFAULT_MAX_BYTES, Connection
 from astromesh_adk._values.results import OutputT, RunResult, StreamEvent
 from astromesh_adk._values.runtime import LocalRuntime
@@ -69,8 +69,7 @@ class AsyncRunStream(AsyncFeed[StreamEvent], Generic[OutputT]):
         Raises:
             ADKError: As `Agent.run`.
         """
-        stream_id, seq = new_id(), 0
+        chunk = None
         async with self:
             async for event in self:
-                yield StreamChunk(stream_id, seq, *chunk_parts(event, details))
-                seq += 1
+                yield (chunk := next_chunk(event, chunk, details))

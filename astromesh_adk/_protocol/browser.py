@@ -41,14 +41,19 @@ def chunk_parts(event: StreamEvent, details: bool = False) -> tuple[str, bool, d
     return event.content, event.type == "done", meta
 
 
+def next_chunk(event: StreamEvent, last: Chunk | None, details: bool = False) -> StreamChunk:
+    stream_id, seq = _position_after(last)
+    return StreamChunk(stream_id, seq, *chunk_parts(event, details))
+
+
 def failure_chunk(last: Chunk | None) -> StreamChunk:
     """Logs the exception being handled, and gives the chunk that stands in for it."""
     logger.exception("A stream to a browser failed")
     meta = {"error": "The answer could not be completed."}
-    return StreamChunk(*position_after(last), "", False, meta)
+    return StreamChunk(*_position_after(last), "", False, meta)
 
 
-def position_after(last: Chunk | None) -> tuple[str, int]:
+def _position_after(last: Chunk | None) -> tuple[str, int]:
     return (last.stream_id, last.seq + 1) if last else (new_id(), 0)
 
 

@@ -9,7 +9,7 @@ from astromesh_adk._io.blocking.concurrency import Source, iterate
 from astromesh_adk._protocol import browser
 from astromesh_adk._sync.feed import Feed
 from astromesh_adk._sync.streaming import close_source
-from astromesh_adk._values.chunks import Chunk, StreamChunk
+from astromesh_adk._values.chunks import Chunk
 from astromesh_adk._values.results import StreamEvent
 
 Streamable: TypeAlias = Source[StreamEvent] | Source[Chunk]
@@ -46,8 +46,7 @@ def _serialize(source: Any, render: Callable[[Chunk, bool], str]) -> Generator[s
     try:
         for item in iterate(source):
             if type(item) is StreamEvent:
-                stream_id, seq = browser.position_after(last)
-                item = StreamChunk(stream_id, seq, *browser.chunk_parts(item))
+                item = browser.next_chunk(item, last)
             text, last = render(item, False), item
             yield text
     except Exception:

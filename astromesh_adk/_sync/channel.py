@@ -11,16 +11,17 @@ from astromesh_adk.exceptions import ADKError
 
 T = TypeVar("T")
 
+_CAPACITY = 256
+
 
 class ChannelClosed(ADKError):
     """There is nothing more to get, or nobody left to read."""
 
 
 class Channel(Generic[T]):
-    def __init__(self, capacity: int = 256) -> None:
+    def __init__(self) -> None:
         self.items: deque[T] = deque()
         self.ended = False
-        self._capacity = capacity
         self._errands: deque[Errand] = deque()
         self._busy_reader: int | None = None
         self._error: BaseException | None = None
@@ -35,8 +36,8 @@ class Channel(Generic[T]):
                 self._filled.notify()
 
     def put(self, item: T) -> None:
-        if len(self.items) >= self._capacity:
-            self._drained.wait_until(lambda: len(self.items) < self._capacity, None)
+        if len(self.items) >= _CAPACITY:
+            self._drained.wait_until(lambda: len(self.items) < _CAPACITY, None)
         if self.ended:
             sleep(0)  # where a cancelled producer finds out
             raise ChannelClosed("The flow was stopped, or its reader has left")
@@ -70,7 +71,7 @@ class Channel(Generic[T]):
                 pass
             else:
                 # Waking producers for half a queue at a time saves most of the switching.
-                if self._drained.waiters and len(self.items) <= self._capacity // 2:
+                if self._drained.waiters and len(self.items) <= _CAPACITY // 2:
                     self._drained.notify()
                 return item
             if ended:

@@ -67,3 +67,10 @@ def test_every_public_name_has_a_docstring_that_says_what_it_raises(module):
         assert thing.__doc__, name
         for function in methods(thing).values() if inspect.isclass(thing) else [thing]:
             assert "raise" in (function.__doc__ or "").lower(), function.__qualname__
+
+
+@pytest.mark.parametrize("name", NAMESPACES)
+def test_every_namespace_says_what_its_methods_raise(name):
+    namespace = TWINS[name][0]
+    for method in methods(namespace).values():
+        assert "raise" in (method.__doc__ + namespace.__doc__).lower(), method.__qualname__

@@ -1,4 +1,4 @@
-"""The namespaces that only read. Each method raises what `NodeClient.send` does."""
+"""The namespaces that only read."""
 
 import builtins
 from typing import Any
@@ -19,7 +19,10 @@ from astromesh_node_api.api.system import get_status, run_doctor
 
 
 class Traces(Resource):
-    """Recent runs' traces, as the plain dicts that `RunResult.trace` holds."""
+    """Recent runs' traces, as the plain dicts that `RunResult.trace` holds.
+
+    Each method raises what `NodeClient.send` does.
+    """
 
     async def list(
         self, *, agent: str | None = None, limit: int = 20
@@ -33,7 +36,10 @@ class Traces(Resource):
 
 
 class Tools(Resource):
-    """The tools that a manifest can name."""
+    """The tools that a manifest can name.
+
+    Each method raises what `NodeClient.send` does.
+    """
 
     async def list(self) -> builtins.list[models.ToolSummary]:
         """Built-in tools and integrations' actions."""
@@ -45,7 +51,10 @@ class Tools(Resource):
 
 
 class Integrations(Resource):
-    """The services that the node can call."""
+    """The services that the node can call.
+
+    Each method raises what `NodeClient.send` does.
+    """
 
     async def list(self) -> builtins.list[models.Integration]:
         """Every integration, without its actions."""
@@ -57,7 +66,10 @@ class Integrations(Resource):
 
 
 class Templates(Resource):
-    """Ready-made agents."""
+    """Ready-made agents.
+
+    Each method raises what `NodeClient.send` does.
+    """
 
     async def list(self) -> builtins.list[models.Template]:
         """Every template, without its variables and manifest."""
@@ -69,7 +81,10 @@ class Templates(Resource):
 
 
 class Mesh(Resource):
-    """The cluster that the node belongs to."""
+    """The cluster that the node belongs to.
+
+    Each method raises what `NodeClient.send` does.
+    """
 
     async def state(self) -> models.MeshState:
         """Its nodes and leader. A node outside a mesh answers 503."""
@@ -77,7 +92,10 @@ class Mesh(Resource):
 
 
 class System(Resource):
-    """The node's process."""
+    """The node's process.
+
+    Each method raises what `NodeClient.send` does.
+    """
 
     async def status(self) -> models.StatusResponse:
         """Its version, uptime and number of agents, drafts included."""
