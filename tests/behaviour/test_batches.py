@@ -22,7 +22,7 @@ from astromesh_adk import (
 from astromesh_adk.testing import fake_agents
 from tests.support.modes import collect, eventually
 from tests.support.processes import run_python
-from tests.support.server import echo, free_port, hang, our_threads
+from tests.support.server import dead_url, echo, hang, our_threads
 
 ECHO = Agent("echo")
 
@@ -89,7 +89,7 @@ async def test_sending_stops_when_every_item_would_fail(mode, serve, code, detai
 
 
 async def test_sending_stops_when_the_node_is_unreachable(mode):
-    connect(f"http://127.0.0.1:{free_port()}")
+    connect(dead_url())
     results = await mode.run_many(ECHO, ["q"] * 500, 4)
     assert {type(error) for error in results} == {RemoteUnavailableError}
     assert sum("Not sent" in str(error) for error in results) == 496
@@ -231,7 +231,7 @@ async def test_a_handler_that_meets_a_cancellation_costs_only_its_item(mode):
 
 
 async def test_sending_stops_when_a_local_model_is_unreachable(mode):
-    local = Agent("a", "vllm/x", model_config={"endpoint": f"http://127.0.0.1:{free_port()}"})
+    local = Agent("a", "vllm/x", model_config={"endpoint": dead_url()})
     assert "Not sent" in str((await mode.run_many(local, ["q"] * 50, 4))[-1])
 
 

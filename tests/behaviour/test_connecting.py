@@ -33,7 +33,7 @@ from astromesh_adk import (
     remote,
 )
 from tests.support.modes import collect
-from tests.support.server import free_port
+from tests.support.server import dead_url
 
 KEY = "ask-0123456789"
 
@@ -93,7 +93,7 @@ async def test_the_target_and_context_are_fixed_at_the_call(mode, serve):
 
 
 async def test_a_node_that_is_down_never_means_local(ask, helper):
-    connect(f"http://127.0.0.1:{free_port()}")
+    connect(dead_url())
     with pytest.raises(RemoteUnavailableError):
         await ask(agent=helper)
 

@@ -29,9 +29,9 @@ from tests.support.server import (
     echo,
     event,
     frame,
-    free_port,
     hang,
     in_turn,
+    reserved_port,
 )
 
 PAGE = b"<html><head><title>Bad Gateway</title></head><body>" + b"<p>padding</p>" * 999
@@ -149,7 +149,7 @@ async def test_retries_end(mode, serve, handler, requests):
 
 async def test_a_refused_connection_is_retried(ask, serve, caplog):
     caplog.set_level("DEBUG", "astromesh_adk")
-    port, servers = free_port(), []
+    port, servers = reserved_port(), []
     connect(f"http://127.0.0.1:{port}")
 
     def start_at_the_first_retry(record):

@@ -15,7 +15,7 @@ import yaml
 from astromesh_adk import Agent
 from scripts.node_env import node_python
 from tests.support.nodes import CURRENT, OLDER, start_node
-from tests.support.server import free_port, hang
+from tests.support.server import dead_url, hang
 
 COMMAND = [sys.executable, "-m", "astromesh_adk"]
 TOOL_QUERY = "/think Hm.\n/call datetime_now {}\n/say Late."
@@ -43,7 +43,7 @@ class Remote(Agent):
     "/say deployed"
     name, model = "from-a-file", "vllm/x"
     model_config = {{"endpoint": "{node.model.url}"}}
-(bound := Remote()).bind("http://127.0.0.1:1")
+(bound := Remote()).bind("{dead_url()}")
 """)
 
 
@@ -164,9 +164,7 @@ def test_doctor(cli, serve, monkeypatch):
     lines = cli("doctor")[0].splitlines()
     assert [line.split()[0] for line in lines] == ["ok"] * 5
     assert CURRENT in lines[2]
-    assert cli("doctor", f"--url=http://127.0.0.1:{free_port()}", status=1)[0].startswith(
-        "FAIL reach"
-    )
+    assert cli("doctor", f"--url={dead_url()}", status=1)[0].startswith("FAIL reach")
     url = f"--url={serve(gateway).url}"
     assert "FAIL key accepted" in cli("doctor", url, status=1)[0]
     monkeypatch.setenv("ASTROMESH_API_KEY", "right")

@@ -10,6 +10,7 @@ import yaml
 
 from astromesh_adk import Agent, AgentNotFoundError, ConfigurationError, LocalRuntime, RemoteError
 from tests.support.modes import collect
+from tests.support.server import dead_url
 
 
 @pytest.fixture
@@ -86,7 +87,7 @@ async def test_settings_reach_the_node(mode, node, define):
 
 
 async def test_the_fallback_serves_on_the_node(mode, node, define):
-    config = {"endpoint": "http://127.0.0.1:1", "fallback": {"endpoint": node.model.url}}
+    config = {"endpoint": dead_url(), "fallback": {"endpoint": node.model.url}}
     await mode.deploy(agent := define(fallback_model="vllm/spare", model_config=config))
     assert (await mode.run(agent, "hi")).model == "spare"
 

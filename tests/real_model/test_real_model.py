@@ -9,7 +9,7 @@ import pytest
 from astromesh_adk import Agent, LocalRuntime, OutputError
 from tests.support.modes import collect
 from tests.support.processes import service
-from tests.support.server import free_port
+from tests.support.server import reserved_port
 
 pytestmark = pytest.mark.timeout(600)
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -18,7 +18,7 @@ QUESTION = "What is the capital of France?"
 
 @pytest.fixture(scope="module")
 def geographer():
-    port = free_port()
+    port = reserved_port()
     command = [Path(sys.executable).with_name("transformers"), "serve", MODEL]
     with service([*command, "--host=127.0.0.1", f"--port={port}"], port, seconds=500) as url:
         config = {"endpoint": url, "temperature": 0, "max_tokens": 20}

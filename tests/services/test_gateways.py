@@ -6,7 +6,7 @@ import pytest
 
 from astromesh_adk import Agent, RemoteError, RemoteUnavailableError, connect, remote
 from tests.support.processes import service
-from tests.support.server import free_port
+from tests.support.server import reserved_port
 
 KEY = "ask-0123456789"
 NGINX = """
@@ -35,7 +35,7 @@ http {
 
 @pytest.fixture
 def gateway(node, authority, tmp_path):
-    port = free_port()
+    port = reserved_port()
     certificate = authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem
     certificate.write_to_path(tmp_path / "server.pem")
     (tmp_path / "nginx.conf").write_text(NGINX % {"port": port, "key": KEY, "node": node.url})
@@ -50,7 +50,7 @@ def options(ca_file):
 
 @pytest.fixture
 def proxy(tmp_path):
-    port = free_port()
+    port = reserved_port()
     (config := tmp_path / "proxy.conf").write_text(
         f"Port {port}\nListen 127.0.0.1\nBasicAuth me s3cret\n"
     )

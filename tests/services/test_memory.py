@@ -5,12 +5,12 @@ import pytest
 from astromesh_adk import Agent, connect
 from tests.support.nodes import start_node
 from tests.support.processes import service
-from tests.support.server import free_port
+from tests.support.server import reserved_port
 
 
 @pytest.fixture(scope="module")
 def remembering(tmp_path_factory):
-    port = free_port()
+    port = reserved_port()
     redis = ["redis-server", "--port", port, "--bind", "127.0.0.1", "--save", ""]
     with service(redis, port, tmp_path_factory.mktemp("redis")), start_node({}) as node:
         store = {"backend": "redis", "connection": {"url": f"redis://127.0.0.1:{port}/0"}}

@@ -30,10 +30,12 @@ def service(command, port, cwd=None, seconds=30, **environment):
     with subprocess.Popen(command, cwd=cwd, env=os.environ | environment) as process:
         try:
             for _ in range(seconds * 50):
-                assert process.poll() is None, f"{command} exited"
+                assert process.poll() is None
                 with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
                     break
                 time.sleep(0.02)
             yield f"http://127.0.0.1:{port}"
         finally:
+            exit_code = process.poll()
             process.terminate()
+            assert exit_code is None, f"{command} exited with {exit_code}"

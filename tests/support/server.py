@@ -164,9 +164,21 @@ class Server(socketserver.ThreadingTCPServer):
         self.server_close()
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as sock:
-        return sock.getsockname()[1]
+def reserved_port():
+    """A port that refuses connections, and that no other test's server is given for a minute.
+
+    The end that closes first stays in TIME_WAIT. That keeps the port from whoever asks for any
+    free one, while a server that names it, with SO_REUSEADDR, can still bind it.
+    """
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        address = listener.getsockname()
+        with socket.create_connection(address):
+            listener.accept()[0].close()
+    return address[1]
+
+
+def dead_url():
+    return f"http://127.0.0.1:{reserved_port()}"
 
 
 def our_threads():
