@@ -38,6 +38,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return status
 
 
+class _ShowVersion(argparse.Action):
+    """argparse's own action needs the text in advance, and looking it up slows every start."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(parser.prog, version("astromesh-adk"))
+        parser.exit()
+
+
 def _parser() -> argparse.ArgumentParser:
     node = argparse.ArgumentParser(add_help=False)
     node.add_argument("--url", help="the node (default: ASTROMESH_URL)")
@@ -58,6 +68,7 @@ def _parser() -> argparse.ArgumentParser:
         prog="astromesh-adk",
         description="Run and manage agents on an Astromesh node. The key is ASTROMESH_API_KEY.",
     )
+    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show this tool's version")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def add(

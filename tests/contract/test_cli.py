@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+import tomllib
 
 import pytest
 import yaml
@@ -15,6 +16,7 @@ import yaml
 from astromesh_adk import Agent
 from scripts.node_env import node_python
 from tests.support.nodes import CURRENT, OLDER, start_node
+from tests.support.processes import ROOT
 from tests.support.server import dead_url, hang
 
 COMMAND = [sys.executable, "-m", "astromesh_adk"]
@@ -54,6 +56,11 @@ def test_the_answer_alone_goes_to_standard_output(cli):
         "Late.\n",
         "Hm.\n→ datetime_now\nLate.\n",
     )
+
+
+def test_version(cli):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert cli("--version") == (f"astromesh-adk {project['version']}\n", "")
 
 
 def test_json_session_and_context(cli):
