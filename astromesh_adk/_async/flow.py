@@ -16,7 +16,7 @@ import attrs
 from astromesh_adk._async.channel import Channel, ChannelClosed
 from astromesh_adk._async.feed import GRACE_SECONDS
 from astromesh_adk._io.aio.concurrency import Worker
-from astromesh_adk._io.aio.user_code import settle
+from astromesh_adk._io.aio.user_code import node_output
 from astromesh_adk._values.chunks import Message, StreamChunk
 from astromesh_adk._values.deadline import Deadline
 from astromesh_adk.exceptions import ADKError, ConfigurationError
@@ -164,8 +164,9 @@ class FlowRun:
                 try:
                     if type(message) is _Failure:
                         raise message.error
-                    if (returned := await settle(node.func(message, context))) is not None:
-                        await context.emit(returned)
+                    output = await node_output(node.func(message, context), node.name)
+                    if output is not None:
+                        await context.emit(output)
                 except Exception as error:
                     await context.emit(_Failure(error), successors[:1] or None)
                 with self._lock:

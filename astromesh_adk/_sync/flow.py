@@ -15,7 +15,7 @@ from typing import Any, Self, TypeAlias
 import attrs
 
 from astromesh_adk._io.blocking.concurrency import Worker
-from astromesh_adk._io.blocking.user_code import settle
+from astromesh_adk._io.blocking.user_code import node_output
 from astromesh_adk._sync.channel import Channel, ChannelClosed
 from astromesh_adk._sync.feed import GRACE_SECONDS
 from astromesh_adk._values.chunks import Message, StreamChunk
@@ -165,8 +165,9 @@ class FlowRun:
                 try:
                     if type(message) is _Failure:
                         raise message.error
-                    if (returned := settle(node.func(message, context))) is not None:
-                        context.emit(returned)
+                    output = node_output(node.func(message, context), node.name)
+                    if output is not None:
+                        context.emit(output)
                 except Exception as error:
                     context.emit(_Failure(error), successors[:1] or None)
                 with self._lock:

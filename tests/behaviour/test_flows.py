@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from astromesh_adk import ADKError, Agent, ConfigurationError, remote
+from astromesh_adk import ADKError, Agent, ConfigurationError, remote, streaming, sync
 from astromesh_adk.streaming import Headers, Message, StreamChunk
 from tests.support.modes import collect, eventually
 from tests.support.server import hang, our_threads
@@ -126,6 +126,26 @@ async def test_a_cycle_or_a_flow_that_is_not_running_is_refused(mode):
         mode.create(a.to(b), b.to(a))
     with pytest.raises(ConfigurationError, match=r"flow\.run\(\)"):
         await collect(mode.stream_flow(mode.create(a.to()), message()))
+
+
+def plain(message, ctx):
+    return message
+
+
+def generator(message, ctx):
+    yield message
+
+
+async def async_generator(message, ctx):
+    yield message
+
+
+@pytest.mark.parametrize("func", [None, generator, async_generator])
+async def test_a_node_of_the_wrong_kind_is_refused(mode, func):
+    library, other_kind = (streaming, plain) if mode.name == "async" else (sync, forward)
+    async with mode.create(library.Node(func or other_kind, name="odd").to()) as flow:
+        with pytest.raises(ConfigurationError, match="'odd' needs"):
+            await collect(mode.stream_flow(flow, message()))
 
 
 async def test_emit_and_fetch_keep_order_and_outlive_an_error(mode, pipeline):

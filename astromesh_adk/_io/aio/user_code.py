@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from astromesh_adk._io.errand import Errand
+from astromesh_adk.exceptions import ConfigurationError
 
 
 async def call_user(
@@ -18,16 +19,22 @@ async def call_user(
         if inspect.iscoroutinefunction(function):
             return await function()
         (errand := Errand(function)).start()
-        return await settle(await asyncio.wrap_future(errand.outcome))
+        value = await asyncio.wrap_future(errand.outcome)
+        return await value if inspect.isawaitable(value) else value
     except asyncio.CancelledError as error:
         if (task := asyncio.current_task()) and not task.cancelling():
             raise RuntimeError("the function awaited something that was cancelled") from error
         raise
 
 
-async def settle(value: Any) -> Any:
-    """What a function of either kind has returned."""
-    return await value if inspect.isawaitable(value) else value
+async def node_output(returned: Any, name: str) -> Any:
+    """A `def` node could not await `ctx.emit`, so what it emits would be lost."""
+    if not inspect.isawaitable(returned):
+        raise ConfigurationError(
+            f"The node {name!r} needs an `async def` that does not yield. "
+            "For a `def`, make the flow with astromesh_adk.sync."
+        )
+    return await returned
 
 
 class Bridge:

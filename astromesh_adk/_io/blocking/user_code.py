@@ -4,6 +4,7 @@ import contextvars
 import functools
 import inspect
 import threading
+import types
 from collections import deque
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
@@ -11,6 +12,9 @@ from typing import Any
 
 from astromesh_adk._io.blocking.concurrency import Signal, outcome_of, time_left
 from astromesh_adk._io.errand import Errand
+from astromesh_adk.exceptions import ConfigurationError
+
+_NOT_RUN = types.CoroutineType, types.GeneratorType, types.AsyncGeneratorType
 
 # Inside a helper's loop: that thread, and the way to reach the thread that waits for it.
 _helper: contextvars.ContextVar[tuple[int, Callable[[Errand], None]] | None] = (
@@ -29,12 +33,19 @@ def call_user(
         hand_over(errand := Errand(function))
         value = outcome_of(errand)
     time_left()
-    return settle(value)
-
-
-def settle(value: Any) -> Any:
-    """What a function of either kind has returned."""
     return _await_in_thread(value) if inspect.isawaitable(value) else value
+
+
+def node_output(returned: Any, name: str) -> Any:
+    """An `async def` or a generator has not run yet, so what it emits would be lost."""
+    if isinstance(returned, _NOT_RUN):
+        if isinstance(returned, types.CoroutineType):
+            returned.close()
+        raise ConfigurationError(
+            f"The node {name!r} needs a `def` that does not yield. "
+            "For an `async def`, make the flow with astromesh_adk.streaming."
+        )
+    return returned
 
 
 class Bridge:
