@@ -84,17 +84,19 @@ async def test_every_way_that_a_run_ends_ends_the_stream(
 
 
 async def test_the_timeout_is_for_each_fetch(mode, pipeline):
-    async def slow(message, ctx):
-        for pause in (0.2, 0.2, 0.2, 0.2, 1.2):
-            await mode.sleep(pause)
+    async def slow_then_stuck(message, ctx):
+        for _ in range(25):
+            await mode.sleep(0.1)
             await ctx.emit_chunk(parent=message, text="x")
+        await eventually(mode, lambda: "gave up" in got)
 
     got = []
-    async with pipeline(slow) as flow:
+    async with pipeline(slow_then_stuck) as flow:
         with pytest.raises(TimeoutError):
-            async for chunk in mode.stream_flow(flow, message(), timeout=0.7):
-                got.append(chunk)
-    assert len(got) == 4
+            async for chunk in mode.stream_flow(flow, message(), timeout=2):
+                got.append(chunk.text)
+        got.append("gave up")
+    assert got == ["x"] * 25 + ["gave up"]
 
 
 async def test_to_routes(mode):
