@@ -39,6 +39,7 @@ NAMES = {
     "transport_sync": "bare transport",
     "tls_handshake": "TLS and one round trip",
     "raw_socket": "raw socket",
+    "burst": "asyncio's own streams",
     "bare_websockets": "bare websockets",
 }
 METRICS = {"cpu": "CPU", "wall": "wall", "total": "wall, in all", "peak": "peak memory"}

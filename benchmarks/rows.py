@@ -41,7 +41,7 @@ COMMANDS = {
 ROWS = [
     Row("`run`", "run", BOTH, floors=("transport", "raw_socket")),
     Row("`run_sync`", "run_sync", BOTH, floors=("transport_sync", "raw_socket")),
-    Row("1,000 runs of 0.2 s at once", "burst", BOTH, "slow", ("total", "cpu", "peak")),
+    Row("1,000 runs of 0.2 s at once", "burst", BOTH, "slow", ("total", "cpu", "peak"), ("burst",)),
     Row("A script: start, one run, exit", "script", BOTH, metrics=WALL),
     Row("A script: start, define an agent, exit", "define", UPSTREAM, metrics=WALL),
     Row(
@@ -67,6 +67,7 @@ ROWS = [
         (),
         "slow",
         ("total", "peak"),
+        floors=("burst",),
         server="tls",
     ),
     Row("`run_many`, each item", "batch", BOTH),
@@ -87,7 +88,7 @@ ROWS = [
             "10,000 spans": "spans-10000",
         }.items()
     ),
-    Row("`run`, 20 MB", "run", BOTH, "ascii-20000000"),
+    Row("`run`, 20 MB", "run", BOTH, "ascii-20000000", floors=("raw_socket",)),
     # Upstream cannot stream more than 1 MiB in a frame.
     Row("`stream`, 2 MB", "stream", agent="ascii-2000000"),
     Row("`stream`, 20 MB", "stream", agent="ascii-20000000"),

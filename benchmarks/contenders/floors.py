@@ -1,12 +1,16 @@
 """Not clients: the least that each layer costs, with no JSON read."""
 
+import asyncio
 import socket
 import ssl
 
 import httpx
 from websockets.asyncio.client import connect
 
+from benchmarks.contenders import shared
+
 BODY = b'{"query":"hi"}'
+END_OF_ANSWER = b"}]}}"
 
 
 def transport_sync(url, name):
@@ -25,16 +29,33 @@ def transport(url, name):
     return work
 
 
+def raw_request(name):
+    return f"POST /v1/agents/{name}/run HTTP/1.1\r\nContent-Length: 14\r\n\r\n".encode() + BODY
+
+
 def raw_socket(url, name):
     sock = socket.create_connection(("127.0.0.1", httpx.URL(url).port))
-    request = f"POST /v1/agents/{name}/run HTTP/1.1\r\nContent-Length: 14\r\n\r\n".encode() + BODY
+    request = raw_request(name)
 
     def work():
         sock.sendall(request)
-        while not sock.recv(2**20).endswith(b"}]}}"):
+        while not sock.recv(2**20).endswith(END_OF_ANSWER):
             pass
 
     return work
+
+
+def burst(url, name):
+    port, request = httpx.URL(url).port, raw_request(name)
+    tls = ssl.create_default_context() if url.startswith("https") else None
+
+    async def work():
+        reader, writer = await asyncio.open_connection("127.0.0.1", port, ssl=tls)
+        writer.write(request)
+        await reader.readuntil(END_OF_ANSWER)
+        writer.transport.abort()
+
+    return shared.many(work, 1000, 1000)
 
 
 def bare_websockets(url, name):
