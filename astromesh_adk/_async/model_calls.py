@@ -5,7 +5,6 @@ from typing import Any
 
 from astromesh_adk._async.server_events import read_events
 from astromesh_adk._async.transport import fetch
-from astromesh_adk._protocol import errors
 from astromesh_adk._protocol.chat import ChatMessage, Completion, Reply, chat_operation
 from astromesh_adk._protocol.ledger import Ledger
 from astromesh_adk._protocol.providers import Model, models_of
@@ -49,7 +48,10 @@ class ModelCaller:
             try:
                 with self._ledger.span("llm.complete", model=model.name) as attributes:
                     await self._read(reply, operation, on_text)
-                    attributes.update(self._ledger.charge(model, reply))
+                    if reply.finish_reason:  # one that was broken off is paid for too
+                        attributes.update(self._ledger.charge(model, reply))
+                    reply.check_whole(model)
+                self._ledger.model = self._ledger.model or model.name
                 return reply
             except RemoteError as error:
                 failures.append(model.failure(error))
@@ -68,5 +70,3 @@ class ModelCaller:
             )
         else:
             reply.add(await fetch(connection, operation, self._deadline))
-        if not reply.finish_reason:
-            raise errors.reported_error(connection, "sent no complete reply", None)

@@ -17,6 +17,9 @@ from astromesh_node_api.types import Operation
 
 ChatMessage = dict[str, Any]
 
+# OpenAI's and vLLM's reasons for a reply that the model did not finish. Any other counts as whole.
+_BROKEN_OFF = {"length", "content_filter", "abort", "error", "repetition"}
+
 
 class _Function(msgspec.Struct):
     name: str | None = None
@@ -129,6 +132,20 @@ class Reply:
         text = delta.content or delta.refusal or ""
         self._text.write(text)
         return text
+
+    def check_whole(self, model: Model) -> None:
+        reason = self.finish_reason
+        if not reason:
+            raise errors.reported_error(self.connection, "sent no complete reply", None)
+        if reason not in _BROKEN_OFF:
+            return
+        detail = {"error": f"finish_reason is {reason!r}", "text": self.text}
+        if reason == "length":
+            # Never with a call: one that was cut before its arguments would run on its defaults.
+            if model.has_token_limit and self.text.strip() and not self.calls:
+                return
+            detail["hint"] = "allow more max_tokens in model_config, or send less"
+        raise errors.reported_error(self.connection, "broke off its reply", detail)
 
     def message(self) -> ChatMessage:
         """The reply as the next request has to repeat it."""

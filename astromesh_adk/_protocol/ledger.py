@@ -21,6 +21,7 @@ _SUMMED = ("calls", "tokens_in", "tokens_out", "tokens_cached", "cost")
 class Ledger:
     def __init__(self, call: Call) -> None:
         self.steps: list[dict[str, Any]] = []
+        self.model = ""  # the first that answered
         self._call = call
         self._trace_id = new_id()
         self._spans: list[dict[str, Any]] = []
@@ -62,6 +63,7 @@ class Ledger:
         }
 
     def include(self, sub_run: RunResult) -> None:
+        self.model = self.model or sub_run.model
         for entry in sub_run.by_model:
             self._add(msgspec.convert(entry, ModelUsage))
 
@@ -76,7 +78,7 @@ class Ledger:
         }
         entries = list(self._usage.values())
         usage = Usage(
-            model=entries[0].model if entries else "",
+            model=self.model,
             tokens_in=sum(entry.tokens_in for entry in entries),
             tokens_out=sum(entry.tokens_out for entry in entries),
             by_model=entries,

@@ -63,6 +63,10 @@ class Model:
     def __str__(self) -> str:
         return f"{self.provider}/{self.name}"
 
+    @property
+    def has_token_limit(self) -> bool:
+        return any(map(self.parameters.get, ("max_tokens", "max_completion_tokens")))
+
     def connection(self, options: ConnectionOptions) -> Connection:
         variable = self.key_variable or ""
         key = clean_key(os.environ.get(variable), variable)

@@ -4,7 +4,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from astromesh_adk._protocol import errors
 from astromesh_adk._protocol.chat import ChatMessage, Completion, Reply, chat_operation
 from astromesh_adk._protocol.ledger import Ledger
 from astromesh_adk._protocol.providers import Model, models_of
@@ -50,7 +49,10 @@ class ModelCaller:
             try:
                 with self._ledger.span("llm.complete", model=model.name) as attributes:
                     self._read(reply, operation, on_text)
-                    attributes.update(self._ledger.charge(model, reply))
+                    if reply.finish_reason:  # one that was broken off is paid for too
+                        attributes.update(self._ledger.charge(model, reply))
+                    reply.check_whole(model)
+                self._ledger.model = self._ledger.model or model.name
                 return reply
             except RemoteError as error:
                 failures.append(model.failure(error))
@@ -69,5 +71,3 @@ class ModelCaller:
             )
         else:
             reply.add(fetch(connection, operation, self._deadline))
-        if not reply.finish_reason:
-            raise errors.reported_error(connection, "sent no complete reply", None)

@@ -112,6 +112,74 @@ async def test_a_reply_cut_short_raises_and_no_fallback_repeats_it(mode, on, end
     assert len(server.requests) == 1
 
 
+def stopping(reason, **message):
+    """A model that ends its reply for that reason, streamed or not."""
+    usage = {"completion_tokens": 7, "cost": 0.25}
+
+    def handle(peer):
+        if peer.json["stream"]:
+            ending = {"choices": [{"delta": {}, "finish_reason": reason}], "usage": usage}
+            streaming(delta(**message), ending)(peer)
+        else:
+            choice = {"message": message, "finish_reason": reason}
+            peer.respond(200, {"choices": [choice], "usage": usage})
+
+    return handle
+
+
+@pytest.mark.parametrize(
+    ("reason", "text", "config"),
+    [
+        ("length", "Half an ans", {}),
+        ("length", "", {"max_tokens": 7}),
+        ("length", "\n\n", {"max_tokens": 7}),
+        ("content_filter", "Half an ans", {"max_tokens": 7}),
+        ("abort", "Half an ans", {}),
+        ("error", "", {}),
+        ("repetition", "so so so", {}),
+    ],
+)
+async def test_a_reply_that_the_provider_broke_off_is_no_answer(ask, on, reason, text, config):
+    agent, _ = on(stopping(reason, content=text), config)
+    with pytest.raises(ModelError, match=f"finish_reason is '{reason}'") as caught:
+        await ask(agent=agent, runtime=LocalRuntime())
+    assert caught.value.detail["text"] == text
+
+
+@pytest.mark.parametrize(
+    ("reason", "config"),
+    [("length", {"max_tokens": 7}), ("length", {"max_completion_tokens": 7}), ("eos", {})],
+)
+async def test_text_up_to_the_callers_own_limit_is_an_answer(ask, on, reason, config):
+    agent, _ = on(stopping(reason, content="Enough"), config)
+    result = await ask(agent=agent, runtime=LocalRuntime())
+    assert result.answer == "Enough"
+    assert result.trace["spans"][1]["attributes"]["finish_reason"] == reason
+
+
+async def test_a_call_that_lost_its_arguments_is_not_made(ask, on):
+    purged = []
+
+    def purge(customer: str = "everyone"):
+        purged.append(customer)
+
+    calls = [{"id": "a", "function": {"name": "purge", "arguments": ""}}]
+    handler = stopping("length", content="Purging.", tool_calls=calls)
+    agent, _ = on(handler, {"max_tokens": 7}, tools=[purge])
+    with pytest.raises(ModelError) as caught:
+        await ask(agent=agent, runtime=LocalRuntime())
+    assert purged == []
+    assert "max_tokens" in str(caught.value)
+
+
+async def test_the_fallback_follows_an_empty_reply_and_both_are_paid_for(ask, on):
+    handler = in_turn(stopping("length"), stopping("stop", content="Fine"))
+    agent, _ = on(handler, fallback_model="openai/spare")
+    result = await ask(agent=agent, runtime=LocalRuntime())
+    assert (result.answer, result.model) == ("Fine", "spare")
+    assert (result.cost, result.tokens["output"]) == (0.5, 14)
+
+
 @pytest.mark.parametrize("body", [{}, {"choices": []}, b"<html>", {"error": "No such model"}])
 async def test_a_200_that_is_no_reply(ask, on, body):
     with pytest.raises(ModelError):
