@@ -77,8 +77,8 @@ def measure(folder, contender, case, url, agent):
         return json.loads(run([python, "-m", "benchmarks.measure", contender, case, url, agent]))
     program, *arguments = COMMANDS[case][contender]
     started = time.perf_counter()
-    run([python.with_name(program), *(argument.format(url=url) for argument in arguments)])
-    return {"wall": time.perf_counter() - started}
+    output = run([python.with_name(program), *(argument.format(url=url) for argument in arguments)])
+    return {"wall": float(output) if case == "import" else time.perf_counter() - started}
 
 
 def show(value, metric):

@@ -23,7 +23,10 @@ DEFINE = (
     "import astromesh_adk as a; x = a.agent(name='short', model='openai/m')(lambda ctx: None); "
 )
 POST = "httpx.post('{url}/v1/agents/short/run', json=dict(query='hi')).json()"
+# This one prints its own time, which leaves out Python's start and exit.
+IMPORT = f"from time import perf_counter as now; start = now(); {DEFINE}print(now() - start)"
 COMMANDS = {
+    "import": {"ours": ["python", "-c", IMPORT], "upstream": ["python", "-c", IMPORT]},
     "define": {"ours": ["python", "-c", DEFINE], "upstream": ["python", "-c", DEFINE]},
     "script": {
         "ours": ["python", "-c", DEFINE + "a.connect('{url}', 'k'); x.run_sync('hi')"],
@@ -44,6 +47,7 @@ ROWS = [
     Row("1,000 runs of 0.2 s at once", "burst", BOTH, "slow", ("total", "cpu", "peak"), ("burst",)),
     Row("A script: start, one run, exit", "script", BOTH, metrics=WALL),
     Row("A script: start, define an agent, exit", "define", UPSTREAM, metrics=WALL),
+    Row("The import and the definition alone", "import", UPSTREAM, metrics=WALL),
     Row(
         "A short stream over TLS",
         "stream",
