@@ -21,8 +21,8 @@ _SUMMED = ("calls", "tokens_in", "tokens_out", "tokens_cached", "cost")
 class Ledger:
     def __init__(self, call: Call) -> None:
         self.steps: list[dict[str, Any]] = []
-        self.model = ""  # the first that answered
         self._call = call
+        self._first_model = ""
         self._trace_id = new_id()
         self._spans: list[dict[str, Any]] = []
         self._usage: dict[tuple[str, str, str], ModelUsage] = {}
@@ -62,8 +62,11 @@ class Ledger:
             "finish_reason": reply.finish_reason,
         }
 
+    def answered_by(self, model: str) -> None:
+        self._first_model = self._first_model or model
+
     def include(self, sub_run: RunResult) -> None:
-        self.model = self.model or sub_run.model
+        self.answered_by(sub_run.model)
         for entry in sub_run.by_model:
             self._add(msgspec.convert(entry, ModelUsage))
 
@@ -78,7 +81,7 @@ class Ledger:
         }
         entries = list(self._usage.values())
         usage = Usage(
-            model=self.model,
+            model=self._first_model,
             tokens_in=sum(entry.tokens_in for entry in entries),
             tokens_out=sum(entry.tokens_out for entry in entries),
             by_model=entries,

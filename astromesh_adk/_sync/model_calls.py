@@ -52,7 +52,7 @@ class ModelCaller:
                     if reply.finish_reason:  # one that was broken off is paid for too
                         attributes.update(self._ledger.charge(model, reply))
                     reply.check_whole(model)
-                self._ledger.model = self._ledger.model or model.name
+                self._ledger.answered_by(model.name)
                 return reply
             except RemoteError as error:
                 failures.append(model.failure(error))
