@@ -75,7 +75,8 @@ class ModelError(ADKError):
 
     Attributes:
         status: The provider's HTTP status, if there was one.
-        detail: The provider's own account. The key is masked.
+        detail: The provider's own account, with the key masked. For a reply that was broken off,
+            a dict with the partial `text`.
     """
 
     def __init__(self, message: str, *, status: int | None = None, detail: Any = None) -> None:
