@@ -3,11 +3,15 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from astromesh_adk._values.context import RunContext
-from astromesh_adk._values.results import PendingCall, Proposal, RunResult, StreamEvent
-from astromesh_adk._values.runtime import LocalRuntime
-from astromesh_adk._values.targets import connect, disconnect, remote
-from astromesh_adk._values.tools import Tool, tool
+from astromesh_adk._agent.call import Origin, RunOptions, Via
+from astromesh_adk._agent.definition import AgentOptions, AgentTool
+from astromesh_adk._agent.runtime import LocalRuntime
+from astromesh_adk._agent.targets import connect, disconnect, remote
+from astromesh_adk._batch.rules import BatchItem, Query
+from astromesh_adk._core.endpoint import ConnectionOptions
+from astromesh_adk._core.results import PendingCall, Proposal, RunResult, StreamEvent
+from astromesh_adk._tools.context import RunContext
+from astromesh_adk._tools.tool import Tool, tool
 from astromesh_adk.agents import Agent, agent
 from astromesh_adk.exceptions import (
     ADKError,
@@ -22,17 +26,24 @@ from astromesh_adk.exceptions import (
 )
 
 if TYPE_CHECKING:
-    from astromesh_adk._async.client import AsyncNodeClient
-    from astromesh_adk._async.run_stream import AsyncRunStream
-    from astromesh_adk._sync.client import NodeClient
-    from astromesh_adk._sync.run_stream import RunStream
+    from astromesh_adk._client.client_async import AsyncNodeClient
+    from astromesh_adk._client.client_sync import NodeClient
+    from astromesh_adk._client.manifests import Manifest, ManifestSource
+    from astromesh_adk._concurrency.background_async import AsyncBackgroundIterator
+    from astromesh_adk._concurrency.background_sync import BackgroundIterator
+    from astromesh_adk._run.stream_async import AsyncRunStream
+    from astromesh_adk._run.stream_sync import RunStream
 else:
-    # These load the network libraries, so they are imported when first asked for.
+    # These load slow libraries, so they are imported when first asked for.
     _LAZY = {
-        "AsyncNodeClient": "_async.client",
-        "AsyncRunStream": "_async.run_stream",
-        "NodeClient": "_sync.client",
-        "RunStream": "_sync.run_stream",
+        "AsyncBackgroundIterator": "_concurrency.background_async",
+        "BackgroundIterator": "_concurrency.background_sync",
+        "Manifest": "_client.manifests",
+        "ManifestSource": "_client.manifests",
+        "AsyncNodeClient": "_client.client_async",
+        "AsyncRunStream": "_run.stream_async",
+        "NodeClient": "_client.client_sync",
+        "RunStream": "_run.stream_sync",
     }
 
     def __getattr__(name):
@@ -48,24 +59,36 @@ __all__ = [
     "ADKError",
     "Agent",
     "AgentNotFoundError",
+    "AgentOptions",
+    "AgentTool",
+    "AsyncBackgroundIterator",
     "AsyncNodeClient",
     "AsyncRunStream",
+    "BackgroundIterator",
+    "BatchItem",
     "ConfigurationError",
     "ConnectionLostError",
+    "ConnectionOptions",
     "LocalRuntime",
+    "Manifest",
+    "ManifestSource",
     "ModelError",
     "NodeClient",
+    "Origin",
     "OutputError",
     "PendingCall",
     "Proposal",
+    "Query",
     "RemoteError",
     "RemoteTimeoutError",
     "RemoteUnavailableError",
     "RunContext",
+    "RunOptions",
     "RunResult",
     "RunStream",
     "StreamEvent",
     "Tool",
+    "Via",
     "agent",
     "connect",
     "disconnect",

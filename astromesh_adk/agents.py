@@ -1,7 +1,7 @@
 """`Agent`: the one class from which both modes start.
 
-Each method checks its arguments and chooses its target at once, then hands over to `_async` or
-`_sync`. Those are imported on first use, so that defining agents loads no network library.
+Each method checks its arguments and chooses its target at once, then hands over to the code of its
+mode. That is imported on first use, so that defining agents loads no network library.
 """
 
 from __future__ import annotations
@@ -19,23 +19,23 @@ from collections.abc import (
 )
 from typing import TYPE_CHECKING, Any, Generic, Unpack, cast, overload
 
-from astromesh_adk._protocol.batch import Batch, BatchItem
-from astromesh_adk._values.call import Call, RunOptions, Via, new_call
-from astromesh_adk._values.checks import check_timeout, warn
-from astromesh_adk._values.connection import Connection, ConnectionOptions, node_connection
-from astromesh_adk._values.context import RunContext
-from astromesh_adk._values.deadline import DEFAULT_TIMEOUT
-from astromesh_adk._values.definition import AgentOptions, AgentTool, Definition
-from astromesh_adk._values.fakes import FakeAgents
-from astromesh_adk._values.results import OutputT, RunResult
-from astromesh_adk._values.targets import require_connection
+from astromesh_adk._agent.call import Call, RunOptions, Via, new_call
+from astromesh_adk._agent.definition import AgentOptions, AgentTool, Definition
+from astromesh_adk._agent.fakes import FakeAgents
+from astromesh_adk._agent.targets import require_endpoint
+from astromesh_adk._batch.rules import Batch, BatchItem
+from astromesh_adk._core.checks import check_timeout
+from astromesh_adk._core.deadline import DEFAULT_TIMEOUT
+from astromesh_adk._core.endpoint import ConnectionOptions, node_endpoint
+from astromesh_adk._core.results import OutputT, RunResult
+from astromesh_adk._tools.context import RunContext
 from astromesh_adk.exceptions import ADKError, ConfigurationError
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
 
-    from astromesh_adk._async.run_stream import AsyncRunStream
-    from astromesh_adk._sync.run_stream import RunStream
+    from astromesh_adk._run.stream_async import AsyncRunStream
+    from astromesh_adk._run.stream_sync import RunStream
     from astromesh_node_api.models import AgentStatus
 
     F = TypeVar("F", bound=Callable[..., Any])
@@ -96,7 +96,7 @@ class Agent(Definition, Generic[OutputT]):
         """
         if remote is None and (api_key or options):
             raise ConfigurationError("bind() got a key or options, but no URL")
-        self._bound = None if remote is None else node_connection(remote, api_key, **options)
+        self._bound = None if remote is None else node_endpoint(remote, api_key, **options)
 
     @overload
     def run(
@@ -147,9 +147,18 @@ class Agent(Definition, Generic[OutputT]):
             ModelError: A local run's model failed, or reached `max_iterations`.
             OutputError: The output does not fit `output_type`.
         """
-        from astromesh_adk._async.runs import execute
+        from astromesh_adk._run.execute_async import execute
 
-        return execute(new_call(self, query, session_id, context, output_type, **options))
+        return execute(
+            new_call(
+                self,
+                query,
+                session_id=session_id,
+                context=context,
+                output_type=output_type,
+                options=options,
+            )
+        )
 
     @overload
     def run_sync(
@@ -180,10 +189,19 @@ class Agent(Definition, Generic[OutputT]):
         output_type: type[Any] | None = None,
         **options: Unpack[RunOptions],
     ) -> RunResult[Any]:
-        """`run`, blocking, with no event loop. Raises the same."""
-        from astromesh_adk._sync.runs import execute
+        """The blocking form of `run`. It runs no event loop."""
+        from astromesh_adk._run.execute_sync import execute
 
-        return execute(new_call(self, query, session_id, context, output_type, **options))
+        return execute(
+            new_call(
+                self,
+                query,
+                session_id=session_id,
+                context=context,
+                output_type=output_type,
+                options=options,
+            )
+        )
 
     def stream(
         self,
@@ -198,15 +216,23 @@ class Agent(Definition, Generic[OutputT]):
         """As `run`, but gives `token` and `step` events as they happen, and then `done`.
 
         A node's WebSocket carries no `context`, runs no chain and sends no trace. `via="http"`
-        has all three, and gives the same events once the run has finished.
+        has all three, and returns the same events once the run has finished.
 
         Raises:
             ConfigurationError: At once, as `run`. The other errors come from reading the stream.
         """
-        from astromesh_adk._async.run_stream import AsyncRunStream
+        from astromesh_adk._run.stream_async import AsyncRunStream
 
-        call = new_call(self, query, session_id, context, output_type, **options)
-        return AsyncRunStream(_streamed(call, via))
+        call = new_call(
+            self,
+            query,
+            session_id=session_id,
+            context=context,
+            output_type=output_type,
+            via=via,
+            options=options,
+        )
+        return AsyncRunStream(call)
 
     def stream_sync(
         self,
@@ -218,11 +244,19 @@ class Agent(Definition, Generic[OutputT]):
         output_type: type[T] | None = None,
         **options: Unpack[RunOptions],
     ) -> RunStream[T]:
-        """`stream`, blocking, with no event loop. Raises the same."""
-        from astromesh_adk._sync.run_stream import RunStream
+        """The blocking form of `stream`. It runs no event loop."""
+        from astromesh_adk._run.stream_sync import RunStream
 
-        call = new_call(self, query, session_id, context, output_type, **options)
-        return RunStream(_streamed(call, via))
+        call = new_call(
+            self,
+            query,
+            session_id=session_id,
+            context=context,
+            output_type=output_type,
+            via=via,
+            options=options,
+        )
+        return RunStream(call)
 
     @_awaitable
     def run_many(
@@ -235,7 +269,7 @@ class Agent(Definition, Generic[OutputT]):
         output_type: type[T] | None = None,
         **options: Unpack[RunOptions],
     ) -> Coroutine[Any, Any, list[RunResult[T] | ADKError]]:
-        """Runs each query in a new session, and gives the results in the same order.
+        """Runs each query in a new session, and returns the results in the same order.
 
         A failed item is its `ADKError`, in its place. Once the node is unreachable, the agent is
         missing or the key is refused, the rest are not sent, and get an error of that kind.
@@ -249,9 +283,9 @@ class Agent(Definition, Generic[OutputT]):
         Raises:
             ConfigurationError: An argument other than an item is not valid.
         """
-        from astromesh_adk._async.batch import run_all
+        from astromesh_adk._batch.runner_async import run_all
 
-        template = new_call(self, "", None, context, output_type, **options)
+        template = new_call(self, "", context=context, output_type=output_type, options=options)
         return run_all(Batch(template, queries, concurrency, progress), queries)
 
     def run_many_sync(
@@ -264,10 +298,10 @@ class Agent(Definition, Generic[OutputT]):
         output_type: type[T] | None = None,
         **options: Unpack[RunOptions],
     ) -> list[RunResult[T] | ADKError]:
-        """`run_many`, blocking, on threads. Raises the same."""
-        from astromesh_adk._sync.batch import run_all
+        """The blocking form of `run_many`. The items run on threads."""
+        from astromesh_adk._batch.runner_sync import run_all
 
-        template = new_call(self, "", None, context, output_type, **options)
+        template = new_call(self, "", context=context, output_type=output_type, options=options)
         return run_all(Batch(template, queries, concurrency, progress), queries)
 
     def iter_many(
@@ -286,9 +320,9 @@ class Agent(Definition, Generic[OutputT]):
             ConfigurationError: As `run_many`.
             Exception: What `queries` raises, after the items under way have been yielded.
         """
-        from astromesh_adk._async.batch import run_each
+        from astromesh_adk._batch.runner_async import run_each
 
-        template = new_call(self, "", None, context, output_type, **options)
+        template = new_call(self, "", context=context, output_type=output_type, options=options)
         return run_each(Batch(template, queries, concurrency, progress), queries)
 
     def iter_many_sync(
@@ -301,10 +335,10 @@ class Agent(Definition, Generic[OutputT]):
         output_type: type[T] | None = None,
         **options: Unpack[RunOptions],
     ) -> Generator[tuple[int, RunResult[T] | ADKError], None, None]:
-        """`iter_many`, blocking, on threads. Raises the same."""
-        from astromesh_adk._sync.batch import run_each
+        """The blocking form of `iter_many`. The items run on threads."""
+        from astromesh_adk._batch.runner_sync import run_each
 
-        template = new_call(self, "", None, context, output_type, **options)
+        template = new_call(self, "", context=context, output_type=output_type, options=options)
         return run_each(Batch(template, queries, concurrency, progress), queries)
 
     @_awaitable
@@ -322,7 +356,7 @@ class Agent(Definition, Generic[OutputT]):
             ConfigurationError: Nothing is pending, or the result came from another node.
             ADKError: As `run`.
         """
-        from astromesh_adk._async.runs import execute
+        from astromesh_adk._run.execute_async import execute
 
         return execute(_confirmation(self, result, context, options))
 
@@ -332,8 +366,8 @@ class Agent(Definition, Generic[OutputT]):
         context: Mapping[str, Any] | None = None,
         **options: Unpack[RunOptions],
     ) -> RunResult[OutputT]:
-        """`confirm`, blocking. Raises the same."""
-        from astromesh_adk._sync.runs import execute
+        """The blocking form of `confirm`."""
+        from astromesh_adk._run.execute_sync import execute
 
         return execute(_confirmation(self, result, context, options))
 
@@ -358,7 +392,7 @@ class Agent(Definition, Generic[OutputT]):
             ConfigurationError: There is no model, there are Python tools, or the memory is of a
                 kind that a node does not keep.
         """
-        from astromesh_adk._protocol.deployment import to_manifest
+        from astromesh_adk._client.deployment import to_manifest
 
         return to_manifest(self, drop_python_tools, templated)
 
@@ -376,10 +410,10 @@ class Agent(Definition, Generic[OutputT]):
             ConfigurationError: As `to_manifest`, or no node is connected.
             RemoteError: The node could not be reached, or could not build the agent.
         """
-        from astromesh_adk._async.resources.agents import Agents
+        from astromesh_adk._client.agents_async import Agents
 
         manifest = self.to_manifest(drop_python_tools=drop_python_tools, templated=templated)
-        return Agents(require_connection(self._bound), check_timeout(timeout)).apply(manifest)
+        return Agents(require_endpoint(self._bound), check_timeout(timeout)).apply(manifest)
 
     def deploy_sync(
         self,
@@ -388,11 +422,11 @@ class Agent(Definition, Generic[OutputT]):
         templated: bool = False,
         timeout: float | None = DEFAULT_TIMEOUT,
     ) -> AgentStatus:
-        """`deploy`, blocking. Raises the same."""
-        from astromesh_adk._sync.resources.agents import Agents
+        """The blocking form of `deploy`."""
+        from astromesh_adk._client.agents_sync import Agents
 
         manifest = self.to_manifest(drop_python_tools=drop_python_tools, templated=templated)
-        return Agents(require_connection(self._bound), check_timeout(timeout)).apply(manifest)
+        return Agents(require_endpoint(self._bound), check_timeout(timeout)).apply(manifest)
 
 
 def agent(
@@ -423,15 +457,6 @@ def agent(
     return define
 
 
-def _streamed(call: Call, via: Via) -> Call:
-    if via not in ("websocket", "http"):
-        raise ConfigurationError(f"via must be 'websocket' or 'http', not {via!r}")
-    if call.context and via == "websocket" and isinstance(call.target, Connection):
-        warn('context is not sent on a WebSocket stream; pass via="http" to send it')
-    call.via = via
-    return call
-
-
 def _confirmation(
     agent: Definition,
     result: RunResult[Any],
@@ -441,7 +466,7 @@ def _confirmation(
     if result.pending is None:
         raise ConfigurationError("This result has no pending call to confirm")
     # The node takes a few Spanish words for a yes, and ignores "yes".
-    call = new_call(agent, "si", result.session_id, context, None, **options)
+    call = new_call(agent, "si", session_id=result.session_id, context=context, options=options)
     node = result.metadata.get("remote")
     if not isinstance(call.target, FakeAgents) and getattr(call.target, "url", "") != node:
         raise ConfigurationError(f"The pending call is on {node}: connect to that node to confirm")

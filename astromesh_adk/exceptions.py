@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from astromesh_adk._values.results import RunResult
+    from astromesh_adk._core.results import RunResult
 
 __all__ = [
     "ADKError",

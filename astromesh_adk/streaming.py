@@ -1,18 +1,30 @@
 """Flows, and streams as server-sent events or WebSocket messages. `sync` has the blocking twins."""
 
-from astromesh_adk._async.browser import sse_events, ws_messages
-from astromesh_adk._async.flow import Context, Flow, Node, create
-from astromesh_adk._async.streaming import emit_stream_events, stream_flow
-from astromesh_adk._protocol.wire_formats import chunk_to_ws_json, format_sse_event
-from astromesh_adk._values.chunks import Headers, Message, StreamChunk
+from astromesh_adk._browser.body_async import Streamable, sse_events, ws_messages
+from astromesh_adk._browser.formats import chunk_to_ws_json, format_sse_event
+from astromesh_adk._core.chunks import Chunk, Headers, Message, StreamChunk
+from astromesh_adk._flows.flow_async import Context, Flow, Node, Recipients, create
+from astromesh_adk._flows.helpers_async import (
+    ContextLike,
+    EventAdapter,
+    FlowLike,
+    emit_stream_events,
+    stream_flow,
+)
 
 __all__ = [
+    "Chunk",
     "Context",
+    "ContextLike",
+    "EventAdapter",
     "Flow",
+    "FlowLike",
     "Headers",
     "Message",
     "Node",
+    "Recipients",
     "StreamChunk",
+    "Streamable",
     "chunk_to_ws_json",
     "create",
     "emit_stream_events",

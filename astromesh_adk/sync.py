@@ -1,19 +1,31 @@
 """Every name of `streaming`, blocking: threads in place of tasks, and no event loop."""
 
-from astromesh_adk._protocol.wire_formats import chunk_to_ws_json, format_sse_event
-from astromesh_adk._sync.browser import sse_events, ws_messages
-from astromesh_adk._sync.flow import Context, Flow, Node, create
-from astromesh_adk._sync.streaming import emit_stream_events, stream_flow
-from astromesh_adk._values.chunks import Headers, Message, StreamChunk
-from astromesh_adk._values.targets import connect, disconnect, remote
+from astromesh_adk._agent.targets import connect, disconnect, remote
+from astromesh_adk._browser.body_sync import Streamable, sse_events, ws_messages
+from astromesh_adk._browser.formats import chunk_to_ws_json, format_sse_event
+from astromesh_adk._core.chunks import Chunk, Headers, Message, StreamChunk
+from astromesh_adk._flows.flow_sync import Context, Flow, Node, Recipients, create
+from astromesh_adk._flows.helpers_sync import (
+    ContextLike,
+    EventAdapter,
+    FlowLike,
+    emit_stream_events,
+    stream_flow,
+)
 
 __all__ = [
+    "Chunk",
     "Context",
+    "ContextLike",
+    "EventAdapter",
     "Flow",
+    "FlowLike",
     "Headers",
     "Message",
     "Node",
+    "Recipients",
     "StreamChunk",
+    "Streamable",
     "chunk_to_ws_json",
     "connect",
     "create",

@@ -7,7 +7,7 @@ import tempfile
 import urllib.request
 from typing import Any
 
-from astromesh_adk._values.connection import node_connection
+from astromesh_adk._core.endpoint import node_endpoint
 from scripts.node_env import node_python
 
 PRINT_DESCRIPTION = """
@@ -25,7 +25,7 @@ def fetch_spec(source: str) -> str:
 
 def _from_node(url: str) -> bytes:
     # Not through the generated client: this has to work while that is broken or missing.
-    node = node_connection(url, os.environ.get("ASTROMESH_API_KEY"))
+    node = node_endpoint(url, os.environ.get("ASTROMESH_API_KEY"))
     request = urllib.request.Request(f"{node.url}/openapi.json")
     for name, value in node.headers:
         request.add_unredirected_header(name, value)

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 from openapi_spec_validator import validate
 
-from astromesh_adk._protocol.description import outline
+from astromesh_adk._client.description import outline
 from scripts.overlay import apply_overlay
 from scripts.trees import ROOT, write_or_check
 

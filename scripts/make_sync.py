@@ -1,7 +1,8 @@
-"""Writes astromesh_adk/_sync/ from astromesh_adk/_async/ with unasync."""
+"""Writes each `x_sync.py` in astromesh_adk/ from the `x_async.py` beside it, with unasync."""
 
 import ast
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -9,40 +10,45 @@ import unasync
 
 from scripts.trees import ROOT, write_or_check
 
-SOURCE = ROOT / "astromesh_adk" / "_async"
-MIRROR = ROOT / "astromesh_adk" / "_sync"
-BANNER = "# Generated from astromesh_adk/_async/{} by scripts/make_sync.py. Do not edit.\n"
+PACKAGE = ROOT / "astromesh_adk"
+TWINS = "*_sync.py"
+BANNER = "# Generated from {} by scripts/make_sync.py. Do not edit.\n"
 RENAMES = {
-    "_async": "_sync",
-    "aio": "blocking",
     "aclose": "close",
     "aclosing": "closing",
     "aiter_sse": "iter_sse",
     "anext": "next",
     "handle_async_request": "handle_request",
-    "AsyncConnectionPool": "ConnectionPool",
-    "AsyncHTTPTransport": "HTTPTransport",
-    "AsyncNetworkBackend": "NetworkBackend",
-    "AsyncFeed": "Feed",
-    "AsyncNodeClient": "NodeClient",
-    "AsyncRunStream": "RunStream",
 }
+# The suffix of an async module, and that of its blocking twin.
+SUFFIXES = {"_async": "_sync", "_asyncio": "_threads"}
 LEFTOVER = re.compile(r"(?i)\b(await\w*|asyncio|coroutine)\b")
 
 
-def build(mirror: Path) -> None:
-    """Generates the blocking twin of the async code."""
-    sources = sorted(SOURCE.rglob("*.py"))
-    rule = unasync.Rule(f"{SOURCE}/", f"{mirror}/", RENAMES)
-    unasync.unasync_files([str(source) for source in sources], [rule])
-    for source in sources:
-        name = source.relative_to(SOURCE).as_posix()
-        code = (mirror / name).read_text(encoding="utf-8")
+def _renames(code: str) -> dict[str, str]:
+    """Maps `AsyncNodeClient` to `NodeClient`, and each async module to its blocking twin."""
+    classes = {name: name.removeprefix("Async") for name in re.findall(r"\bAsync[A-Z]\w+", code)}
+    modules = {
+        module.stem: module.stem.removesuffix(suffix) + twin
+        for suffix, twin in SUFFIXES.items()
+        for module in PACKAGE.rglob(f"*{suffix}.py")
+    }
+    return classes | modules | RENAMES
+
+
+def build(staged: Path) -> None:
+    """Generates the blocking twins of the async code."""
+    for source in sorted(PACKAGE.rglob("*_async.py")):
+        name = source.relative_to(PACKAGE)
+        renames = _renames(source.read_text(encoding="utf-8"))
+        unasync.unasync_files([str(source)], [unasync.Rule(f"{PACKAGE}/", f"{staged}/", renames)])
+        twin = shutil.move(staged / name, staged / name.with_stem(renames[name.stem]))
+        code = Path(twin).read_text(encoding="utf-8")
         # Unparsing drops the comments, and shows what an f-string holds on every Python.
         if leftover := LEFTOVER.search(ast.unparse(ast.parse(code))):
-            sys.exit(f"_async/{name}: {leftover[0]!r} has no blocking twin; move it to _io/")
-        (mirror / name).write_text(BANNER.format(name) + code, encoding="utf-8")
+            sys.exit(f"{name}: {leftover[0]!r} has no blocking twin; move it to an _asyncio.py")
+        Path(twin).write_text(BANNER.format(name.name) + code, encoding="utf-8")
 
 
 if __name__ == "__main__":
-    write_or_check(build, MIRROR)
+    write_or_check(build, PACKAGE, TWINS)

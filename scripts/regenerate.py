@@ -1,4 +1,4 @@
-"""Rewrites openapi/node.json, generated/ and _sync/, all or nothing."""
+"""Rewrites openapi/node.json, generated/ and the blocking twins, all or nothing."""
 
 import argparse
 import json
@@ -9,16 +9,17 @@ import tempfile
 from pathlib import Path
 
 from astromesh_adk import ADKError
-from astromesh_adk._protocol.description import differences, outline
+from astromesh_adk._client.description import differences, outline
 from scripts.fetch_spec import fetch_spec
+from scripts.make_sync import TWINS
 from scripts.trees import ROOT, replace_tree
 
 SPEC = Path("openapi/node.json")
 INPUTS = ("astromesh_adk", "generated", "openapi", "scripts")
-OUTPUTS = ("generated", "astromesh_adk/_sync")
+OUTPUTS = {"generated": "*", "astromesh_adk": TWINS}
 STEPS = {
     "generating the client": ["scripts.generate"],
-    "generating the blocking tree": ["scripts.make_sync"],
+    "generating the blocking twins": ["scripts.make_sync"],
     # This is what notices a renamed field that the hand-written code uses.
     "checking the code against the new client": ["mypy", "--no-error-summary"],
 }
@@ -38,8 +39,8 @@ def regenerate(source: str | None) -> None:
         for step, command in STEPS.items():
             if subprocess.run([sys.executable, "-m", *command], cwd=stage).returncode:
                 sys.exit(f"Failed while {step}. Nothing was changed.")
-        for tree in OUTPUTS:
-            replace_tree(stage / tree, ROOT / tree)
+        for tree, pattern in OUTPUTS.items():
+            replace_tree(stage / tree, ROOT / tree, pattern)
         (ROOT / SPEC).write_text(new_spec)
 
 

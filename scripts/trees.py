@@ -1,7 +1,6 @@
 """What the two generators share: format a staged tree, then install it or check it."""
 
 import argparse
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,21 +20,26 @@ def format_tree(tree: Path) -> None:
         )
 
 
-def read_tree(tree: Path) -> dict[Path, bytes]:
+def read_tree(tree: Path, pattern: str = "*") -> dict[Path, bytes]:
     return {
         path.relative_to(tree): path.read_bytes()
-        for path in tree.rglob("*")
+        for path in tree.rglob(pattern)
         if path.is_file() and "__pycache__" not in path.parts
     }
 
 
-def replace_tree(source: Path, target: Path) -> None:
-    shutil.rmtree(target, ignore_errors=True)
-    shutil.copytree(source, target, ignore=shutil.ignore_patterns("__pycache__"))
+def replace_tree(source: Path, target: Path, pattern: str = "*") -> None:
+    """Makes the files of `target` that match `pattern` the same as those of `source`."""
+    old, new = read_tree(target, pattern), read_tree(source, pattern)
+    for name in old.keys() - new.keys():
+        (target / name).unlink()
+    for name, content in new.items() - old.items():
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        (target / name).write_bytes(content)
 
 
-def write_or_check(build: Callable[[Path], None], target: Path) -> None:
-    """A generator's command line. `build` fills the folder that it is given."""
+def write_or_check(build: Callable[[Path], None], target: Path, pattern: str = "*") -> None:
+    """Runs a generator's command line. `build` stages the files that `pattern` matches."""
     parser = argparse.ArgumentParser(description=build.__doc__)
     parser.add_argument("--check", action="store_true", help="fail if the tree is stale")
     check = parser.parse_args().check
@@ -44,7 +48,7 @@ def write_or_check(build: Callable[[Path], None], target: Path) -> None:
         build(staged)
         format_tree(staged)
         if not check:
-            replace_tree(staged, target)
-        elif stale := read_tree(staged).items() ^ read_tree(target).items():
+            replace_tree(staged, target, pattern)
+        elif stale := read_tree(staged).items() ^ read_tree(target, pattern).items():
             names = ", ".join(sorted({str(path) for path, _ in stale}))
             sys.exit(f"{target.relative_to(ROOT)} is stale ({names}): run `tox -e regenerate`")

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from astromesh_adk._values.deadline import DEFAULT_TIMEOUT
+from astromesh_adk._core.deadline import DEFAULT_TIMEOUT
 from astromesh_adk.cli.terminal import complain
 from astromesh_adk.exceptions import ADKError
 
@@ -15,7 +15,7 @@ _DOCTOR_TIMEOUT = 15.0
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Runs a command, and gives its exit status."""
+    """Runs a command, and returns its exit status."""
     options = _parser().parse_args(arguments)
     if getattr(options, "timeout", 0) is None:
         options.timeout = _DOCTOR_TIMEOUT if options.command == "doctor" else DEFAULT_TIMEOUT

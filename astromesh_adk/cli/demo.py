@@ -3,7 +3,7 @@
 import argparse
 import asyncio
 
-from astromesh_adk._values.results import RunResult, StreamEvent
+from astromesh_adk._core.results import RunResult, StreamEvent
 from astromesh_adk.agents import Agent
 from astromesh_adk.cli.terminal import as_line
 from astromesh_adk.testing import local_node

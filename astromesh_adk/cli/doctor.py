@@ -4,10 +4,10 @@ import argparse
 import importlib.resources
 import json
 
-from astromesh_adk._protocol.description import differences, outline
-from astromesh_adk._sync.client import NodeClient
-from astromesh_adk._values.chunks import new_id
-from astromesh_adk._values.targets import require_connection
+from astromesh_adk._agent.targets import require_endpoint
+from astromesh_adk._client.client_sync import NodeClient
+from astromesh_adk._client.description import differences, outline
+from astromesh_adk._core.chunks import new_id
 from astromesh_adk.agents import Agent
 from astromesh_adk.cli.targets import use_node
 from astromesh_adk.cli.terminal import as_line
@@ -24,7 +24,7 @@ def doctor(options: argparse.Namespace) -> int:
         _report("ok", check)
         check = "key accepted"
         client.agents.list()  # a gateway may leave the health route open
-        _report("ok", check if require_connection().headers else "no key is needed")
+        _report("ok", check if require_endpoint().headers else "no key is needed")
         _report("ok", f"version {version}")
     except RemoteError as error:
         if check == "reachable" and error.status in (401, 403):

@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from astromesh_adk._sync.client import NodeClient
+from astromesh_adk._client.client_sync import NodeClient
 from astromesh_adk.cli.targets import agent_in_file, use_node
 from astromesh_adk.cli.terminal import as_line, console
 from astromesh_adk.exceptions import ConfigurationError

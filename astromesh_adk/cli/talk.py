@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
-from astromesh_adk._values.chunks import new_id
-from astromesh_adk._values.json import to_plain
-from astromesh_adk._values.results import RunResult
-from astromesh_adk._values.runtime import LocalRuntime
+from astromesh_adk._agent.runtime import LocalRuntime
+from astromesh_adk._core.chunks import new_id
+from astromesh_adk._core.json import to_plain
+from astromesh_adk._core.results import RunResult
 from astromesh_adk.agents import Agent
 from astromesh_adk.cli import terminal
 from astromesh_adk.cli.targets import agent_in_file, describe_failure, use_node
@@ -54,7 +54,7 @@ def chat(options: argparse.Namespace) -> int:
 
 @contextlib.contextmanager
 def _answers_only() -> Iterator[TextIO]:
-    """Gives standard output, and sends what the user's own code prints to standard error."""
+    """Returns standard output, and sends what the user's own code prints to standard error."""
     out = sys.stdout
     with contextlib.redirect_stdout(sys.stderr):
         yield out

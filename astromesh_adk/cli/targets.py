@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from astromesh_adk._values.targets import connect, connection_in_effect
+from astromesh_adk._agent.targets import connect, endpoint_in_effect
 from astromesh_adk.agents import Agent
 from astromesh_adk.exceptions import ConfigurationError
 
@@ -21,7 +21,7 @@ def use_node(
         connect(options.url)
     if agent and options.url:
         agent.bind(None)  # what was typed wins over what the file says
-    if required and not connection_in_effect(agent._bound if agent else None):
+    if required and not endpoint_in_effect(agent._bound if agent else None):
         raise ConfigurationError("no node is given: pass --url, or set ASTROMESH_URL")
 
 

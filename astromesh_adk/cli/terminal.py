@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from astromesh_adk._values.extras import needs_extra
-from astromesh_adk._values.results import RunResult
+from astromesh_adk._core.extras import needs_extra
+from astromesh_adk._core.results import RunResult
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from astromesh_adk._async.browser import sse_body
-from astromesh_adk._protocol.browser import DEFAULT_HEARTBEAT, SSE_HEADERS, wants_no_run
-from astromesh_adk._values.checks import check_timeout
-from astromesh_adk._values.extras import needs_extra
+from astromesh_adk._browser.body_async import sse_body
+from astromesh_adk._browser.events import DEFAULT_HEARTBEAT, SSE_HEADERS, should_run
+from astromesh_adk._core.extras import needs_extra
 from astromesh_adk.agents import Agent
 
 with needs_extra("asgi", __name__):
@@ -37,8 +36,7 @@ def sse_response(
     Raises:
         ConfigurationError: An argument is not valid. A later failure is an `error` event.
     """
-    check_timeout(heartbeat, "heartbeat")
-    if wants_no_run(request.method, request.headers):
+    if not should_run(request.method, request.headers, heartbeat):
         return Response(status_code=204)
     stream = agent.stream(query, **run_options)
     return EventSourceResponse(

@@ -1,8 +1,8 @@
 import contextlib
 from collections.abc import Iterator, Mapping
 
-from astromesh_adk._values.fakes import FakeAgents, FakeAnswer
-from astromesh_adk._values.targets import active_fakes
+from astromesh_adk._agent.fakes import FakeAgents, FakeAnswer
+from astromesh_adk._agent.targets import active_fakes
 
 
 @contextlib.contextmanager

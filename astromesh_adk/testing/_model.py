@@ -19,7 +19,7 @@ _COMMAND = re.compile(r"^/(call|think|say|sleep|fail|loop)\b ?(.*)$", re.MULTILI
 
 @attrs.frozen
 class ScriptedModel:
-    """What `scripted_model` gives.
+    """The value of `scripted_model`.
 
     Attributes:
         url: The endpoint, for `model_config`.

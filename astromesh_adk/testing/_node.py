@@ -15,8 +15,8 @@ from typing import Any
 
 import attrs
 
-from astromesh_adk._values.checks import path_segment
-from astromesh_adk._values.extras import missing_extra
+from astromesh_adk._core.checks import path_segment
+from astromesh_adk._core.extras import missing_extra
 from astromesh_adk.exceptions import ConfigurationError, RemoteUnavailableError
 from astromesh_adk.testing._model import ScriptedModel, scripted_model
 
@@ -36,7 +36,7 @@ main(["astromesh.api.main:app", "--host=127.0.0.1", "--port=0", "--no-access-log
 
 @attrs.frozen
 class LocalNode:
-    """What `local_node` gives.
+    """The value of `local_node`.
 
     Attributes:
         url: The node's base URL.

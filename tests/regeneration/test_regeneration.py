@@ -55,7 +55,8 @@ def description():
 @pytest.mark.parametrize("source", ["url", "version"])
 def test_the_real_node_gives_the_committed_bytes(copy, node, source):
     shutil.rmtree(copy.folder / "generated/astromesh_node_api")
-    shutil.rmtree(copy.folder / "astromesh_adk/_sync")
+    for twin in list(copy.folder.glob("astromesh_adk/**/*_sync.py")):
+        twin.unlink()
     assert "has not changed" in copy.regenerate(node.url if source == "url" else CURRENT)
     assert copy.is_unchanged()
 
@@ -145,8 +146,8 @@ def test_a_source_that_is_no_node_changes_nothing(copy, serve):
     ("edited", "addition", "script", "message"),
     [
         ("generated/astromesh_node_api/types.py", "x = 1", "generate", "stale (types.py)"),
-        ("astromesh_adk/_async/runs.py", "x = 1", "make_sync", "stale (runs.py)"),
-        ("astromesh_adk/_async/runs.py", "import asyncio", "make_sync", "no blocking twin"),
+        ("astromesh_adk/_run/execute_async.py", "x = 1", "make_sync", "execute_sync.py)"),
+        ("astromesh_adk/_run/execute_async.py", "import asyncio", "make_sync", "no blocking twin"),
     ],
 )
 def test_the_checks_can_fail(copy, edited, addition, script, message):

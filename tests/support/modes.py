@@ -98,7 +98,7 @@ class Lifted:
         value = getattr(self.inner, "close" if name == "aclose" else name)
         if callable(value):
             return _lift(value)
-        return Lifted(value) if "._sync." in type(value).__module__ else value
+        return Lifted(value) if type(value).__module__.endswith("_sync") else value
 
     def __aiter__(self):
         return self

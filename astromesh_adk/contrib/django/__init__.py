@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from astromesh_adk._protocol.browser import DEFAULT_HEARTBEAT, SSE_HEADERS, wants_no_run
-from astromesh_adk._values.checks import check_timeout
-from astromesh_adk._values.extras import needs_extra
+from astromesh_adk._browser.events import DEFAULT_HEARTBEAT, SSE_HEADERS, should_run
+from astromesh_adk._core.extras import needs_extra
 from astromesh_adk.agents import Agent
 
 with needs_extra("django", __name__):
@@ -34,17 +33,16 @@ def sse_response(
     Raises:
         ConfigurationError: An argument is not valid. A later failure is an `error` event.
     """
-    check_timeout(heartbeat, "heartbeat")
-    if wants_no_run(request.method, request.headers):
+    if not should_run(request.method, request.headers, heartbeat):
         return HttpResponse(status=204)
     # The server decides, not the view: Django reads the other kind of iterator to its end first.
     body: Any
     if isinstance(getattr(request, "_request", request), ASGIRequest):  # REST framework wraps it
-        from astromesh_adk._async.browser import sse_body as async_body
+        from astromesh_adk._browser.body_async import sse_body as async_body
 
         body = async_body(agent.stream(query, **run_options), heartbeat)
     else:
-        from astromesh_adk._sync.browser import sse_body as blocking_body
+        from astromesh_adk._browser.body_sync import sse_body as blocking_body
 
         body = blocking_body(agent.stream_sync(query, **run_options), heartbeat)
     return StreamingHttpResponse(body, content_type="text/event-stream", headers=SSE_HEADERS)

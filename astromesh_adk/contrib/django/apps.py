@@ -1,8 +1,8 @@
 from django.apps import AppConfig
 from django.conf import settings
 
-from astromesh_adk._values.connection import ConnectionOptions
-from astromesh_adk._values.targets import connect
+from astromesh_adk._agent.targets import connect
+from astromesh_adk._core.endpoint import ConnectionOptions
 from astromesh_adk.exceptions import ConfigurationError
 
 

@@ -1,0 +1,124 @@
+"""What an agent is, apart from where it runs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypedDict, Unpack
+
+from astromesh_adk._core.checks import path_segment, require_positive
+from astromesh_adk._core.endpoint import Endpoint
+from astromesh_adk._tools.context import RunContext
+from astromesh_adk._tools.tool import Tool
+from astromesh_adk.exceptions import ConfigurationError
+
+
+class AgentOptions(TypedDict, total=False):
+    """The keywords of `Agent` and `@agent`, which are also a subclass's attributes."""
+
+    description: str
+    system_prompt: str
+    tools: Sequence[Callable[..., Any] | AgentTool | Mapping[str, Any]] | None
+    pattern: str
+    max_iterations: int
+    memory: str | Mapping[str, Any] | None
+    guardrails: Mapping[str, Any] | None
+    fallback_model: str | None
+    routing: str
+    model_config: Mapping[str, Any] | None
+
+
+class Definition:
+    """An agent's fields. They are class attributes, so that a subclass can set them."""
+
+    name: str = ""
+    model: str | None = None
+    description: str = ""
+    system_prompt: str = ""
+    tools: Sequence[Callable[..., Any] | AgentTool | Mapping[str, Any]] | None = ()
+    pattern: str = "react"
+    max_iterations: int = 10
+    memory: str | Mapping[str, Any] | None = None
+    guardrails: Mapping[str, Any] | None = None
+    fallback_model: str | None = None
+    routing: str = "cost_optimized"
+    model_config: Mapping[str, Any] | None = None
+    output_type: type[Any] | None = None
+    _bound: Endpoint | None = None
+
+    def __init__(
+        self,
+        name: str | None = None,
+        model: str | None = None,
+        *,
+        output_type: type[Any] | None = None,
+        **options: Unpack[AgentOptions],
+    ) -> None:
+        if unknown := options.keys() - AgentOptions.__annotations__:
+            raise ConfigurationError(f"an agent has no option {', '.join(sorted(unknown))}")
+        given = {"name": name, "model": model, "output_type": output_type, **options}
+        vars(self).update({key: value for key, value in given.items() if value is not None})
+        self.name = path_segment(self.name, "an agent's name")
+        require_positive(self.max_iterations, "max_iterations")
+        # Per instance, so that appending to one agent's list changes no other agent.
+        self.tools = [_as_tool(self._bound_if_method(entry)) for entry in self.tools or ()]
+
+    def handle(self, ctx: RunContext) -> Any:
+        """Override this, as `def` or `async def`, to decide what a local run does.
+
+        Return text to answer with it, or None to run the tool-calling loop. What it raises
+        reaches the caller.
+        """
+
+    def _bound_if_method(self, entry: object) -> object:
+        name = getattr(entry, "__name__", "")
+        qualified = getattr(entry, "__qualname__", "")
+        # Defined in the class's body, not a plain function that is also kept as an attribute.
+        is_method = any(qualified == f"{cls.__qualname__}.{name}" for cls in type(self).__mro__)
+        return getattr(self, name, entry) if is_method else entry
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.name!r})"
+
+
+class AgentTool:
+    """An agent that another agent can ask. `Agent.as_tool` makes one."""
+
+    def __init__(self, agent: Definition, name: str | None, description: str | None) -> None:
+        self.agent = agent
+        self.question = Tool(
+            _question,
+            name or re.sub(r"[^\w-]", "_", agent.name, flags=re.ASCII)[:64],
+            description or agent.description or f"Ask the agent {agent.name}.",
+        )
+
+
+def _question(query: str) -> str:
+    """What the calling model fills in.
+
+    Args:
+        query: The question or task for that agent.
+    """
+    return query
+
+
+def tools_of(agent: Definition) -> list[Tool[..., Any] | AgentTool | Mapping[str, Any]]:
+    return [_as_tool(entry) for entry in agent.tools or ()]
+
+
+def has_handler(agent: Definition) -> bool:
+    """False for a handler that is only a docstring: the usual way to write a prompt."""
+    if (code := getattr(agent.handle, "__code__", None)) is None:
+        return True
+    constants = set(code.co_consts) - {None, agent.handle.__doc__}
+    return bool(code.co_names or code.co_freevars or constants)
+
+
+def _as_tool(entry: object) -> Tool[..., Any] | AgentTool | Mapping[str, Any]:
+    if isinstance(entry, Tool | AgentTool | Mapping):
+        return entry
+    if callable(entry):
+        return Tool(entry)
+    raise ConfigurationError(
+        f"tools takes functions, agent.as_tool() and dicts, not a {type(entry).__name__}"
+    )

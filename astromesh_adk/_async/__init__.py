@@ -1,1 +1,0 @@
-"""Everything that waits. `_async` is the source, and `_sync` its generated mirror."""

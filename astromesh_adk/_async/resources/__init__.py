@@ -1,1 +1,0 @@
-"""The namespaces of a node client."""

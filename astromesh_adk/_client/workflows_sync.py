@@ -1,0 +1,106 @@
+# Generated from workflows_async.py by scripts/make_sync.py. Do not edit.
+import builtins
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from astromesh_adk._client.manifests import ManifestSource, read_manifest
+from astromesh_adk._client.resource_sync import Resource
+from astromesh_adk._concurrency.tasks_threads import sleep, within
+from astromesh_adk._core.checks import check_timeout
+from astromesh_adk._core.deadline import DEFAULT_TIMEOUT, Deadline
+from astromesh_adk._http.transport_sync import fetch
+from astromesh_node_api import models
+from astromesh_node_api.api.workflows import (
+    approve_run,
+    get_run,
+    get_workflow,
+    list_approvals,
+    list_workflows,
+    register_workflow,
+    reject_run,
+    resume_run,
+    run_workflow,
+)
+
+_UNFINISHED = ("running", "suspended")
+
+
+class Workflows(Resource):
+    """Workflows and their runs. A failed run is a `status`, not an exception.
+
+    Each method raises what `NodeClient.send` does.
+    """
+
+    def list(self) -> builtins.list[str]:
+        """The workflows' names, without those that the node makes for chains."""
+        names = (self._send(list_workflows.build())).workflows
+        return [name for name in names if not name.startswith("__chain__")]
+
+    def get(self, name: str) -> models.Workflow:
+        """A workflow's definition."""
+        return self._send(get_workflow.build(name))
+
+    def run(
+        self, name: str, query: str | None = None, *, trigger: Mapping[str, Any] | None = None
+    ) -> models.WorkflowOutcome:
+        """Runs until the end or the first gate. The steps see `query` as `trigger.query`."""
+        # The node would drop a query that stands beside a trigger.
+        merged = {**(trigger or {}), **({} if query is None else {"query": query})}
+        body = models.WorkflowRunRequest(trigger=merged)
+        return self._send(run_workflow.build(name, body=body))
+
+    def get_run(self, run_id: str) -> models.WorkflowRun:
+        """A run's state."""
+        return self._send(get_run.build(run_id))
+
+    def wait(self, run_id: str, *, timeout: float | None = DEFAULT_TIMEOUT) -> models.WorkflowRun:
+        """Polls until the run is neither running nor suspended, or raises `RemoteTimeoutError`."""
+        deadline = Deadline(check_timeout(timeout), self._endpoint.url)
+        pause = 0.05
+        with within(deadline):
+            while True:
+                run = fetch(self._endpoint, get_run.build(run_id), deadline)
+                if run.status not in _UNFINISHED:
+                    return run
+                sleep(pause)
+                pause = min(pause * 2, 2.0)
+
+    def approvals(self, approver: str | None = None) -> builtins.list[models.Approval]:
+        """The runs that wait for a decision."""
+        return (self._send(list_approvals.build(approver=approver))).approvals
+
+    def approve(
+        self, run_id: str, approver: str, comment: str | None = None
+    ) -> models.WorkflowOutcome:
+        """Lets a run pass its gate. The node does not check who `approver` is."""
+        body = models.DecisionRequest(approver=approver, comment=comment)
+        return self._send(approve_run.build(run_id, body=body))
+
+    def reject(
+        self, run_id: str, approver: str, comment: str | None = None
+    ) -> models.WorkflowOutcome:
+        """Ends a run at its gate."""
+        body = models.DecisionRequest(approver=approver, comment=comment)
+        return self._send(reject_run.build(run_id, body=body))
+
+    def resume(
+        self, run_id: str, payload: Mapping[str, Any] | None = None
+    ) -> models.WorkflowOutcome:
+        """Continues a run from a `wait` step, whose output is `payload`."""
+        body = models.ResumeRequest(payload=dict(payload or {}))
+        return self._send(resume_run.build(run_id, body=body))
+
+    def register(
+        self,
+        workflow: ManifestSource,
+        *,
+        agents: Sequence[ManifestSource] = (),
+        rag_pipelines: Sequence[ManifestSource] = (),
+    ) -> models.WorkflowRegistration:
+        """Adds or replaces a workflow and deploys its agents, which stay even if it fails."""
+        body = models.RegisterBlueprintRequest(
+            workflow=read_manifest(workflow),
+            agents=[read_manifest(agent) for agent in agents],
+            rag_pipelines=[read_manifest(pipeline) for pipeline in rag_pipelines],
+        )
+        return self._send(register_workflow.build(body=body))

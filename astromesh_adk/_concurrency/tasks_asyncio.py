@@ -1,0 +1,141 @@
+"""Tasks, deadlines and waiting."""
+
+import asyncio
+import contextlib
+import contextvars
+from collections.abc import (
+    AsyncIterable,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Coroutine,
+    Iterable,
+    Sequence,
+)
+from typing import Any, ClassVar, TypeAlias, TypeVar
+
+from astromesh_adk._concurrency.thread_call import own_context
+from astromesh_adk._core.deadline import Deadline
+
+T = TypeVar("T")
+
+# What a function of this mode returns, and what this mode can loop over.
+Returns: TypeAlias = Coroutine[Any, Any, T]
+Source: TypeAlias = AsyncIterable[T] | Iterable[T]
+
+
+class within:
+    """Interrupts the block at the deadline, and raises the deadline's error."""
+
+    def __init__(self, deadline: Deadline) -> None:
+        self._deadline = deadline
+        self._timeout = asyncio.timeout(deadline.left())
+
+    async def __aenter__(self) -> None:
+        await self._timeout.__aenter__()
+
+    async def __aexit__(self, *exc_info: Any) -> None:
+        try:
+            await self._timeout.__aexit__(*exc_info)
+        except TimeoutError:
+            raise self._deadline.error() from None
+
+
+async def sleep(seconds: float) -> None:
+    await asyncio.sleep(seconds)
+
+
+async def gather(jobs: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
+    """Runs the jobs at once."""
+    return [await jobs[0]()] if len(jobs) == 1 else await asyncio.gather(*(job() for job in jobs))
+
+
+def iterate(source: Source[T]) -> AsyncIterator[T]:
+    async def each(items: Iterable[T]) -> AsyncIterator[T]:
+        for item in items:
+            yield item
+
+    return aiter(source) if isinstance(source, AsyncIterable) else each(source)
+
+
+class Intake:
+    """Reads a caller's source one item at a time."""
+
+    def __init__(self, source: Source[Any]) -> None:
+        self._items = iterate(source)
+        self._may_wait = isinstance(source, AsyncIterable)
+        self._reading: asyncio.Task[list[Any] | None] | None = None
+
+    async def next(self, news: Callable[[], Returns[object]]) -> list[Any] | None:
+        """The next item in a list, None at the end, or an empty list if `news` returns first."""
+        if not self._may_wait:
+            return await self._read()
+        reading = self._reading = self._reading or asyncio.create_task(self._read())
+        waiting = asyncio.create_task(news())
+        try:
+            await asyncio.wait([reading, waiting], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            waiting.cancel()
+        if not reading.done():
+            return []
+        self._reading = None
+        return reading.result()
+
+    def close(self) -> None:
+        if self._reading:
+            self._reading.cancel()
+
+    async def _read(self) -> list[Any] | None:
+        async for item in self._items:
+            return [item]
+        return None
+
+
+class Worker:
+    """Runs a job in the background."""
+
+    _running: ClassVar[set[asyncio.Task[None]]] = set()  # a loop holds its tasks only weakly
+
+    def __init__(
+        self, job: Callable[[], Returns[None]], context: contextvars.Context | None = None
+    ) -> None:
+        self._task = asyncio.create_task(job(), context=own_context(context))
+        self._running.add(self._task)
+        self._task.add_done_callback(self._running.discard)
+
+    def cancel(self) -> None:
+        """Safe from any thread, and from a finalizer."""
+        if not self._task.done():
+            with contextlib.suppress(RuntimeError):  # the loop is closed
+                self._task.get_loop().call_soon_threadsafe(self._task.cancel)
+
+    async def join(self, seconds: float) -> None:
+        if not self._task.done() and self._task is not asyncio.current_task():
+            await asyncio.wait([self._task], timeout=seconds)
+
+
+class Signal:
+    """Wakes whoever waits for a condition. Check `waiters` first where every call counts."""
+
+    def __init__(self) -> None:
+        self.waiters: list[asyncio.Future[None]] = []
+
+    def notify(self) -> None:
+        while self.waiters:
+            if not (waiter := self.waiters.pop()).done():
+                waiter.set_result(None)
+
+    async def wait_until(self, condition: Callable[[], object], seconds: float | None) -> bool:
+        if seconds is not None:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self.wait_until(condition, None)
+            return bool(condition())
+        while not condition():
+            self.waiters.append(waiter := asyncio.get_running_loop().create_future())
+            try:
+                await waiter
+            finally:
+                if waiter.cancelled() and waiter in self.waiters:
+                    self.waiters.remove(waiter)
+        return True

@@ -1,0 +1,65 @@
+"""A function that one thread asks another to run."""
+
+import contextvars
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+from astromesh_adk._concurrency.fork import start_thread
+
+
+def own_context(context: contextvars.Context | None) -> contextvars.Context:
+    """Returns a copy of `context`, or of the current one if it is None."""
+    return contextvars.copy_context() if context is None else context.copy()
+
+
+class ThreadCall:
+    """A function, the context to call it in, and a future for its outcome."""
+
+    def __init__(
+        self, function: Callable[[], Any], context: contextvars.Context | None = None
+    ) -> None:
+        self.outcome: Future[Any] = Future()
+        self._function = function
+        self._context = own_context(context)
+
+    def start(self) -> None:
+        """Runs it on a thread of its own. In a pool, handlers could starve their own tools."""
+        start_thread(self.run)
+
+    def run(self) -> None:
+        if not self.outcome.set_running_or_notify_cancel():
+            return
+        try:
+            self.outcome.set_result(self._context.run(self._function))
+        except StopIteration as error:  # which an asyncio future cannot hold
+            self.outcome.set_exception(RuntimeError(f"the function raised {error!r}"))
+        except BaseException as error:
+            self.outcome.set_exception(error)
+            if isinstance(error, KeyboardInterrupt):
+                raise
+
+
+class ThreadExecutor:
+    """Calls that other threads submit, for one thread to make while it waits for them."""
+
+    def __init__(self, wake: Callable[[], None]) -> None:
+        self.waiting: deque[ThreadCall] = deque()
+        self._wake = wake
+        self._busy_thread: int | None = None
+
+    def submit(self, thread_call: ThreadCall) -> None:
+        if self._busy_thread == threading.get_ident():
+            thread_call.run()  # submitted from inside another call, so its turn would never come
+        else:
+            self.waiting.append(thread_call)
+            self._wake()
+
+    def run_next(self) -> None:
+        self._busy_thread = threading.get_ident()
+        try:
+            self.waiting.popleft().run()
+        finally:
+            self._busy_thread = None

@@ -1,0 +1,155 @@
+"""A server's address and credentials, checked as people type them."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
+from urllib.parse import quote, urlsplit
+
+import attrs
+
+from astromesh_adk._core.checks import require_positive
+from astromesh_adk._core.limits import DEFAULT_MAX_BYTES
+from astromesh_adk.exceptions import ConfigurationError
+
+if TYPE_CHECKING:
+    from ssl import SSLContext
+
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_HOST = re.compile(r"[\w.-]+|[\da-f:.]+", re.ASCII)
+_OUR_HEADERS = re.compile(
+    r"(?i)host|connection|upgrade|content-(length|type)|(accept|transfer)-encoding|sec-websocket-.*"
+)
+
+
+class ConnectionOptions(TypedDict, total=False):
+    """The keywords that `connect`, `remote`, `bind` and `NodeClient` share.
+
+    Attributes:
+        verify: A CA file or folder, an `SSLContext` (so client certificates too), or False.
+            By default `SSL_CERT_FILE` or `SSL_CERT_DIR`, else certifi's bundle.
+        proxy: An `http://` proxy, or False for none. By default `HTTPS_PROXY`, `HTTP_PROXY`,
+            `ALL_PROXY` and `NO_PROXY` decide.
+        headers: Extra headers for every request and handshake.
+        max_bytes: The limit for a body, a frame or a stream's unread backlog: 64 MiB by default.
+    """
+
+    verify: bool | str | os.PathLike[str] | SSLContext
+    proxy: str | Literal[False] | None
+    headers: Mapping[str, str] | None
+    max_bytes: int
+
+
+@attrs.frozen(eq=False)
+class Endpoint:
+    """Where requests go, and what goes with each."""
+
+    url: str
+    headers: tuple[tuple[str, str], ...] = attrs.field(repr=False)
+    secrets: tuple[str, ...] = attrs.field(repr=False)
+    verify: bool | str | SSLContext = attrs.field(repr=False)
+    proxy: str | Literal[False] | None = attrs.field(repr=False)
+    max_bytes: int = attrs.field(repr=False)
+
+
+def node_endpoint(url: str, api_key: str | None, **options: Unpack[ConnectionOptions]) -> Endpoint:
+    key = clean_key(api_key, "api_key")
+    credentials = {"Authorization": f"Bearer {key}", "X-API-Key": key} if key else {}
+    return new_endpoint(node_url(url), credentials, **options)
+
+
+def new_endpoint(
+    url: str,
+    credentials: Mapping[str, str],
+    *,
+    verify: bool | str | os.PathLike[str] | SSLContext = True,
+    proxy: str | Literal[False] | None = None,
+    headers: Mapping[str, str] | None = None,
+    max_bytes: int = DEFAULT_MAX_BYTES,
+    **unknown: object,
+) -> Endpoint:
+    if unknown:
+        raise ConfigurationError(f"a connection has no option {', '.join(unknown)}")
+    if isinstance(verify, str | os.PathLike):
+        verify = os.path.abspath(os.path.expanduser(verify))
+        if not os.path.exists(verify):
+            raise ConfigurationError(f"verify: there is no CA file or folder at {verify}")
+    elif not isinstance(verify, bool) and not hasattr(verify, "wrap_socket"):
+        raise ConfigurationError("verify must be a CA file, an SSLContext, True or False")
+    if proxy is not None and proxy is not False:
+        proxy = clean_proxy(proxy)
+    require_positive(max_bytes, "max_bytes")
+    sent = {**credentials, **_clean_headers(headers or {}, credentials)}
+    # The last word is the secret in "Bearer KEY". Masking a tenant's short name would help nobody.
+    secrets = {
+        value.rpartition(" ")[2]
+        for name, value in sent.items()
+        if len(value) >= 12 or re.search(r"(?i)auth|cookie|key|pass|secret|token", name)
+    }
+    return Endpoint(url, tuple(sent.items()), tuple(secrets), verify, proxy, max_bytes)
+
+
+def node_url(url: str) -> str:
+    return clean_url(url, "the node's URL").removesuffix("/v1")
+
+
+def clean_url(url: str, name: str) -> str:
+    """Normalizes a base URL. No message repeats it: it could be a key in the wrong place."""
+    if not isinstance(url, str):
+        raise ConfigurationError(f"{name} must be text, not {type(url).__name__}")
+    try:
+        parts = urlsplit(_trim(url))
+        host = (parts.hostname or "").encode("idna").decode()
+        port = "" if parts.port is None else f":{parts.port}"
+        path = quote(parts.path.rstrip("/"), safe="/%:@!$&'()*+,;=")
+    except ValueError:
+        raise ConfigurationError(f"{name} has a malformed host, port or path") from None
+    if parts.scheme not in ("http", "https"):
+        raise ConfigurationError(f"{name} needs a scheme: start it with http:// or https://")
+    if "@" in parts.netloc:
+        raise ConfigurationError(f"{name} holds a user name or password: use api_key or headers")
+    if not _HOST.fullmatch(host):
+        raise ConfigurationError(f"{name} has no valid host")
+    if parts.query or parts.fragment:
+        raise ConfigurationError(f"{name} cannot have a query or a fragment")
+    return f"{parts.scheme}://{f'[{host}]' if ':' in host else host}{port}{path}"
+
+
+def clean_proxy(proxy: str) -> str:
+    if not isinstance(proxy, str):
+        raise ConfigurationError("proxy must be a URL, or False for none")
+    scheme, _, address = _trim(proxy).rpartition("://")
+    if scheme.lower() not in ("", "http"):
+        raise ConfigurationError(
+            f"a {scheme}:// proxy is not supported: use an http:// one, or pass proxy=False"
+        )
+    login, at, host = address.rpartition("@")
+    host = clean_url(f"http://{host}", "the proxy's URL").removeprefix("http://")
+    return f"http://{quote(login, safe='%:')}{at}{host}"
+
+
+def clean_key(key: str | None, name: str) -> str:
+    if key is None:
+        return ""
+    if not isinstance(key, str):
+        raise ConfigurationError(f"{name} must be text, not {type(key).__name__}")
+    key = _trim(key)
+    if not (key.isascii() and key.isprintable()):
+        raise ConfigurationError(f"{name} holds a line break, control or non-ASCII character")
+    return key
+
+
+def _clean_headers(headers: Mapping[str, str], credentials: Mapping[str, str]) -> dict[str, str]:
+    taken = {name.lower() for name in credentials}
+    for name in headers:
+        if not isinstance(name, str) or not _HEADER_NAME.fullmatch(name):
+            raise ConfigurationError("headers has a name that is not a valid header name")
+        if name.lower() in taken or _OUR_HEADERS.fullmatch(name):
+            raise ConfigurationError(f"headers cannot set {name}: the client sets it")
+    return {name: clean_key(value, f"the header {name}") for name, value in headers.items()}
+
+
+def _trim(text: str) -> str:
+    return text.removeprefix("\ufeff").strip()

@@ -1,0 +1,88 @@
+"""Opens a WebSocket, sends one message and reads the replies."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import httpcore
+
+from astromesh_adk._concurrency.tasks_asyncio import within
+from astromesh_adk._core.deadline import CONNECT_TIMEOUT, Deadline
+from astromesh_adk._core.endpoint import Endpoint
+from astromesh_adk._http import errors
+from astromesh_adk._http.encoding import request_target
+from astromesh_adk._http.handshake import FrameTooLarge
+from astromesh_adk._http.retrying_async import with_retries
+from astromesh_adk._http.route import Route, route_to
+from astromesh_adk._http.tcp_asyncio import SocketStream
+from astromesh_adk._http.transport_async import NetworkBackend, log_response
+from astromesh_adk._http.websocket_asyncio import WebSocket
+from astromesh_adk.exceptions import RemoteTimeoutError
+from astromesh_node_api.types import Operation
+
+T = TypeVar("T")
+
+_NETWORK_ERRORS = (httpcore.NetworkError, httpcore.ProtocolError, httpcore.ProxyError)
+
+
+async def exchange(
+    endpoint: Endpoint,
+    operation: Operation[Any],
+    deadline: Deadline,
+    message: bytes,
+    on_frame: Callable[[bytes, bool], T | None],
+) -> T:
+    """Sends `message`, then passes each frame to `on_frame` until that returns a value."""
+    url = "ws" + endpoint.url.removeprefix("http") + request_target(operation)
+    backend = NetworkBackend()
+
+    async def open_socket() -> WebSocket:
+        backend.drop()  # what an earlier attempt left
+        try:
+            async with within(Deadline(CONNECT_TIMEOUT, endpoint.url)):
+                stream = await _dial(backend, route_to(endpoint))
+                socket = WebSocket(stream, url, endpoint.max_bytes)
+                refusal = await socket.handshake(endpoint.headers)
+        except _NETWORK_ERRORS as error:
+            raise errors.unreachable(endpoint, error) from None
+        except RemoteTimeoutError:
+            if deadline.left() <= 0:
+                raise
+            raise errors.unreachable(endpoint, "no answer to the handshake") from None
+        log_response(endpoint, operation, refusal.status if refusal else 101)
+        if refusal:
+            status, headers, body = refusal.status, refusal.headers, refusal.body
+            raise errors.status_error(
+                endpoint, operation, status, headers, body, is_run=True, is_socket=True
+            )
+        return socket
+
+    try:
+        socket = await with_retries(open_socket, operation, deadline)
+        result = await socket.ask(message, on_frame)
+        await socket.say_goodbye()
+    except _NETWORK_ERRORS as error:
+        raise errors.lost(endpoint, error) from None
+    except FrameTooLarge:
+        raise errors.frame_too_large(endpoint) from None
+    finally:
+        backend.drop()
+    return result
+
+
+async def _dial(backend: NetworkBackend, route: Route) -> SocketStream:
+    if proxy := route.proxy:
+        tunnel = httpcore.URL(
+            scheme=b"http", host=proxy.url.host, port=proxy.url.port, target=route.authority
+        )
+        headers = [(b"Host", route.authority.encode()), *proxy.headers]
+        response = await httpcore.AsyncConnectionPool(network_backend=backend).handle_async_request(
+            httpcore.Request("CONNECT", tunnel, headers=headers)
+        )
+        if not 200 <= response.status < 300:
+            raise httpcore.ProxyError(f"the proxy answered {response.status}")
+    stream = (
+        backend.stream
+        if proxy and backend.stream
+        else await backend.connect_tcp(route.host, route.port)
+    )
+    return await stream.start_tls(route.tls, route.host) if route.tls else stream

@@ -1,0 +1,123 @@
+"""The one way that an operation goes out over HTTP: pooled, retried when safe, and bounded."""
+
+import logging
+from collections.abc import AsyncIterator, Callable
+from typing import Any, TypeVar
+
+import httpcore
+import httpx
+
+from astromesh_adk._concurrency.tasks_asyncio import Returns, within
+from astromesh_adk._core.deadline import Deadline
+from astromesh_adk._core.endpoint import Endpoint
+from astromesh_adk._http import errors
+from astromesh_adk._http.encoding import BodyDecoder, parse_body
+from astromesh_adk._http.retrying_async import with_retries
+from astromesh_adk._http.route import Route, build_request, route_to
+from astromesh_adk._http.tcp_asyncio import SocketStream, current_pool
+from astromesh_node_api.types import Operation
+
+T = TypeVar("T")
+
+logger = logging.getLogger("astromesh_adk")
+
+
+class NetworkBackend(httpcore.AsyncNetworkBackend):
+    """Has httpcore use `SocketStream`, which heeds deadlines and can be dropped at once."""
+
+    stream: SocketStream | None = None
+
+    async def connect_tcp(self, host: str, port: int, *args: Any, **kwargs: Any) -> SocketStream:
+        self.stream = await SocketStream.connect(host, port)
+        return self.stream
+
+    def drop(self) -> None:
+        if self.stream:
+            self.stream.drop()
+
+
+class SingleConnectionTransport(httpx.AsyncHTTPTransport):
+    """An httpx transport with one connection. respx and OpenTelemetry hook in at this level."""
+
+    def __init__(self, route: Route) -> None:
+        # In place of the parent's set-up, which has no argument for a network backend.
+        backend = NetworkBackend()
+        self.route = route
+        self.drop = backend.drop
+        self._pool = httpcore.AsyncConnectionPool(
+            ssl_context=route.tls, proxy=route.proxy, network_backend=backend
+        )
+
+
+async def send(endpoint: Endpoint, operation: Operation[T], timeout: float | None) -> T:
+    deadline = Deadline(timeout, endpoint.url)
+    async with within(deadline):
+        return await fetch(endpoint, operation, deadline)
+
+
+async def fetch(
+    endpoint: Endpoint, operation: Operation[T], deadline: Deadline, *, is_run: bool = False
+) -> T:
+    """Sends the operation as one step of a call that enforces its own deadline."""
+    body = await request(endpoint, operation, deadline, _read, is_run=is_run)
+    return parse_body(endpoint, operation, body)
+
+
+async def request(
+    endpoint: Endpoint,
+    operation: Operation[Any],
+    deadline: Deadline,
+    read: Callable[[httpx.Response, BodyDecoder], Returns[T]],
+    *,
+    is_run: bool = False,
+) -> T:
+    """Sends the operation, passes a successful response to `read`, and returns its value."""
+    route = route_to(endpoint)
+    pool = await current_pool()
+
+    async def attempt() -> T:
+        outgoing = build_request(endpoint, operation)
+        transport: SingleConnectionTransport = pool.take(route) or SingleConnectionTransport(route)
+        try:
+            response = await transport.handle_async_request(outgoing)
+            decoder = BodyDecoder(endpoint, response.headers.raw)
+            status = response.status_code
+            log_response(endpoint, operation, status)
+            if not 200 <= status < 300:
+                body = await _read(response, decoder)
+                raise errors.status_error(
+                    endpoint, operation, status, response.headers, body, is_run=is_run
+                )
+            value = await read(response, decoder)
+            await response.aclose()
+        except BaseException as error:
+            # After an error response too: the node hangs up unannounced after a plain 500.
+            transport.drop()
+            if isinstance(error, httpx.ConnectError | httpx.ProxyError):
+                raise errors.unreachable(endpoint, error) from None
+            if isinstance(error, httpx.HTTPError):
+                raise errors.lost(endpoint, error) from None
+            raise
+        pool.give(transport)
+        return value
+
+    return await with_retries(attempt, operation, deadline)
+
+
+def log_response(endpoint: Endpoint, operation: Operation[Any], status: int) -> None:
+    # Not the query, which can hold a session id or a token.
+    where = endpoint.url, operation.path, operation.path_params or ""
+    logger.debug("%s %s%s %r: %d", operation.method, *where, status)
+
+
+async def body_pieces(response: httpx.Response, decoder: BodyDecoder) -> AsyncIterator[bytes]:
+    stream: Any = response.stream
+    async for piece in stream:
+        yield decoder.decode(piece)
+
+
+async def _read(response: httpx.Response, decoder: BodyDecoder) -> bytearray:
+    body = bytearray()  # joining a list would hold a large answer twice
+    async for piece in body_pieces(response, decoder):
+        body += piece
+    return body

@@ -1,0 +1,101 @@
+"""A WebSocket over a socket stream, spoken by `websocket-client`."""
+
+import io
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import httpcore
+import websocket
+
+from astromesh_adk._core.chunks import new_id
+from astromesh_adk._http.handshake import FrameTooLarge, Refusal
+from astromesh_adk._http.tcp_threads import SocketStream
+
+T = TypeVar("T")
+
+_READ_BYTES = 2**16
+_MAX_HANDSHAKE_BYTES = 2**20
+
+
+class _LimitedSocket:
+    """What the library takes for a socket. It has no buffer or size limit of its own."""
+
+    def __init__(self, stream: SocketStream) -> None:
+        self.allowance = _MAX_HANDSHAKE_BYTES
+        self._stream = stream
+        self._buffer = io.BytesIO()
+
+    def recv(self, size: int) -> bytes:
+        if data := self._buffer.read(size):
+            return data
+        if self.allowance < 0:
+            raise FrameTooLarge
+        if not (data := self._stream.read(_READ_BYTES)):
+            raise httpcore.ReadError("closed before the run ended")
+        self.allowance -= len(data)
+        self._buffer = io.BytesIO(data)
+        return self._buffer.read(size)
+
+    def send(self, data: bytes) -> int:
+        self._stream.write(data)
+        return len(data)
+
+    def gettimeout(self) -> float:
+        return 0  # the stream does the waiting
+
+    def close(self) -> None:
+        self._stream.drop()
+
+
+class WebSocket:
+    """The stream is already connected, so the library never chooses a proxy or checks TLS."""
+
+    def __init__(self, stream: SocketStream, url: str, max_bytes: int) -> None:
+        self._stream = stream
+        self._url = urlsplit(url)
+        self._max_bytes = max_bytes
+        self._socket = _LimitedSocket(stream)
+        # Validating UTF-8 in Python is slow, and the JSON decoder does it anyway.
+        self._client: Any = websocket.WebSocket(
+            fire_cont_frame=True, skip_utf8_validation=True, enable_multithread=False
+        )
+
+    def handshake(self, headers: Iterable[tuple[str, str]]) -> Refusal | None:
+        try:
+            self._client.connect(
+                # The library keeps one cookie jar for the process, and looks in it by this name.
+                self._url._replace(netloc=new_id()).geturl(),
+                host=self._url.netloc,
+                header=dict(headers),
+                socket=self._socket,
+                suppress_origin=True,
+                redirect_limit=0,
+            )
+        except websocket.WebSocketBadStatusException as error:
+            return Refusal(error.status_code, error.resp_headers or {}, error.resp_body or b"")
+        except (websocket.WebSocketException, FrameTooLarge, ValueError) as error:
+            if not self._client.handshake_response:
+                raise httpcore.RemoteProtocolError(error) from None
+        response = self._client.handshake_response
+        return None if response.status == 101 else Refusal(response.status, response.headers, b"")
+
+    def ask(self, text: bytes, on_frame: Callable[[bytes, bool], T | None]) -> T:
+        """Sends a message, then answers pings and passes on frames until one gives a value."""
+        self._client.send(text)
+        while True:
+            self._socket.allowance = self._max_bytes + _READ_BYTES
+            try:
+                opcode, frame = self._client.recv_data_frame()
+            except websocket.WebSocketException as error:
+                raise httpcore.ReadError(error) from None
+            if opcode == websocket.ABNF.OPCODE_CLOSE:
+                code = int.from_bytes(frame.data[:2])
+                raise httpcore.ReadError(f"closed before the run ended ({code})")
+            if value := on_frame(frame.data, frame.fin):
+                return value
+
+    def say_goodbye(self) -> None:
+        if self._client.connected:
+            self._client.send_close()
+        self._stream.flush()

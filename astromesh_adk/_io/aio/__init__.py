@@ -1,1 +1,0 @@
-"""The async half of each I/O primitive. `blocking` has the same names."""

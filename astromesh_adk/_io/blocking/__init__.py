@@ -1,1 +1,0 @@
-"""The blocking half of each I/O primitive. `aio` has the same names."""

@@ -1,0 +1,45 @@
+"""What the local runtime can honour. It refuses the rest by name."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from astromesh_adk._agent.definition import AgentTool, Definition, tools_of
+from astromesh_adk._tools.tool import Tool
+from astromesh_adk.exceptions import ConfigurationError
+
+# A subclass written for PyPI's astromesh-adk may guard its tools with one of these.
+_FOREIGN_HOOKS = ("on_before_run", "on_after_run", "on_tool_call", "system_prompt_fn")
+
+
+def check_runs_locally(agent: Definition) -> None:
+    node_only = {
+        f"pattern={agent.pattern!r}": agent.pattern != "react",
+        f"routing={agent.routing!r}": agent.routing != Definition.routing,
+        "guardrails": agent.guardrails not in (None, {}, {"input": [], "output": []}),
+        "memory other than 'in_memory'": agent.memory and agent.memory != "in_memory",
+        "tools given as dicts": any(isinstance(entry, Mapping) for entry in agent.tools or ()),
+    }
+    if refused := [feature for feature, used in node_only.items() if used]:
+        raise ConfigurationError(
+            f"The agent {agent.name!r} has {' and '.join(refused)}, which only a node can run: "
+            "connect() to one and deploy() the agent there."
+        )
+    if hooks := [hook for hook in _FOREIGN_HOOKS if hasattr(agent, hook)]:
+        raise ConfigurationError(
+            f"The agent {agent.name!r} defines {', '.join(hooks)}, which would never be called: "
+            "override handle(self, ctx) instead."
+        )
+
+
+def local_tools(agent: Definition) -> dict[str, tuple[Tool[..., Any], Definition | None]]:
+    """Each tool by name, with the agent that it asks, if it is one of those."""
+    tools: dict[str, tuple[Tool[..., Any], Definition | None]] = {}
+    for entry in tools_of(agent):
+        tool, asked = (
+            (entry.question, entry.agent) if isinstance(entry, AgentTool) else (entry, None)
+        )
+        if isinstance(tool, Tool):
+            if tool.name in tools:
+                raise ConfigurationError(f"The agent {agent.name!r} has two tools {tool.name!r}")
+            tools[tool.name] = tool, asked
+    return tools

@@ -1,0 +1,55 @@
+"""Every run passes through here, on its way to a node, the local runtime or a fake."""
+
+import copy
+import functools
+
+from astromesh_adk._agent.call import Call
+from astromesh_adk._agent.definition import has_handler
+from astromesh_adk._agent.fakes import FakeAgents
+from astromesh_adk._concurrency.background_async import EventSink
+from astromesh_adk._concurrency.tasks_asyncio import within
+from astromesh_adk._concurrency.user_code_asyncio import call_user
+from astromesh_adk._core.deadline import Deadline
+from astromesh_adk._core.endpoint import Endpoint
+from astromesh_adk._core.results import RunResult, StreamEvent
+from astromesh_adk._remote.run_async import run_on_node
+from astromesh_adk._run.fakes import look_up, play
+from astromesh_adk._run.output import read_output
+from astromesh_adk.exceptions import AgentNotFoundError, RemoteError
+
+
+async def execute(call: Call, sink: EventSink[StreamEvent] | None = None) -> RunResult:
+    """Runs the call. With a `sink`, tokens and steps go there on the way."""
+    target = call.target
+    deadline = Deadline(call.timeout, target.url if isinstance(target, Endpoint) else None)
+    try:
+        async with within(deadline):
+            if isinstance(target, Endpoint):
+                result = await run_on_node(target, call, deadline, sink)
+            elif isinstance(target, FakeAgents):
+                result = await _run_on_fake(target, call, sink)
+            else:
+                from astromesh_adk._local.loop_async import LocalRun  # remote users never load it
+
+                result = await LocalRun(target, call, deadline, sink, execute).run()
+    except RemoteError as error:
+        if isinstance(error, AgentNotFoundError) and (call.agent.model or has_handler(call.agent)):
+            error.add_note("To run your own definition, pass runtime=LocalRuntime(), or deploy it.")
+        if sink and deadline.left() <= 0:
+            sink.discard_unread()  # or a slow reader would hear of it long after
+        raise
+    result.session_id = call.session_id
+    result.latency_ms = deadline.elapsed() * 1000
+    if call.output_type:
+        result.output = read_output(result, call.output_type)
+    return result
+
+
+async def _run_on_fake(
+    fake: FakeAgents, call: Call, sink: EventSink[StreamEvent] | None
+) -> RunResult:
+    answer, recorded = look_up(fake, call)
+    if callable(answer) and not isinstance(answer, type):
+        reader = sink.run_in_reader if sink else None
+        answer = await call_user(functools.partial(answer, recorded), reader)
+    return copy.deepcopy(play(answer, sink.emit if sink else lambda event: None))

@@ -1,1 +1,0 @@
-"""Values that both modes share. Nothing here does I/O or imports a network library."""

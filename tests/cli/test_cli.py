@@ -1,0 +1,199 @@
+"""The command line, as a process, on the real node."""
+
+import contextlib
+import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+import time
+import tomllib
+
+import pytest
+import yaml
+
+from astromesh_adk import Agent
+from scripts.node_env import node_python
+from tests.support.nodes import CURRENT, OLDER, start_node
+from tests.support.processes import ROOT
+from tests.support.server import dead_url, hang
+
+COMMAND = [sys.executable, "-m", "astromesh_adk"]
+TOOL_QUERY = "/think Hm.\n/call datetime_now {}\n/say Late."
+
+
+@pytest.fixture
+def cli(node, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASTROMESH_URL", node.url)
+    monkeypatch.chdir(tmp_path)
+
+    def cli(*arguments, stdin=b"", status=0):
+        done = subprocess.run([*COMMAND, *arguments], input=stdin, capture_output=True)
+        assert done.returncode == status, done.stderr
+        return done.stdout.decode(), done.stderr.decode()
+
+    return cli
+
+
+@pytest.fixture
+def agents_file(node, tmp_path):
+    (tmp_path / "mine.py").write_text(f"""
+from astromesh_adk import Agent, agent
+local = agent("local")(lambda ctx: print("noise") or "here: " + str(1 // len(ctx.query)))
+class Remote(Agent):
+    "/say deployed"
+    name, model = "from-a-file", "vllm/x"
+    model_config = {{"endpoint": "{node.model.url}"}}
+(bound := Remote()).bind("{dead_url()}")
+""")
+
+
+def test_the_answer_alone_goes_to_standard_output(cli):
+    assert cli("run", "echo", "hi") == ("You said: hi\n", "")
+    assert cli("run", "echo", "-", stdin="\ufeffañá\r\nb\r\n".encode())[0] == "You said: añá\nb\n"
+    assert cli("run", "clock", TOOL_QUERY, "--stream") == (
+        "Late.\n",
+        "Hm.\n→ datetime_now\nLate.\n",
+    )
+
+
+def test_version(cli):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert cli("--version") == (f"astromesh-adk {project['version']}\n", "")
+
+
+def test_json_session_and_context(cli):
+    arguments = "run", "greeter", "hi", "--json", "--session=s9"
+    result = json.loads(cli(*arguments, "--context", '{"customer": "A"}')[0])
+    assert (result["answer"], result["session_id"]) == ("Hello, A", "s9")
+    lines = cli(*arguments, "--stream", "--context", "customer=B")[0].splitlines()
+    assert [(e["type"], e["content"]) for e in map(json.loads, lines)] == [
+        ("token", "Hello, B"),
+        ("done", ""),
+    ]
+
+
+def test_trace(cli):
+    out, err = cli("run", "clock", TOOL_QUERY, "--trace")
+    [tool] = [line for line in err.splitlines() if "tool.call datetime_now" in line]
+    assert (out, tool.index("tool.call"), tool[-3:]) == ("Late.\n", 8, " ms")
+
+
+def test_a_terminal_gets_usage_and_no_escapes_from_the_model(cli):
+    ours, theirs = pty.openpty()
+    query = "/say [bold]x[/bold] \x1b]0;title\x07 \x9b2J"
+    with subprocess.Popen([*COMMAND, "run", "echo", query], stdout=theirs, stderr=theirs):
+        os.close(theirs)
+        written = b""
+        with contextlib.suppress(OSError):  # how a terminal ends
+            while piece := os.read(ours, 2**16):
+                written += piece
+    os.close(ours)
+    shown = written.decode()
+    assert r"[bold]x[/bold] \x1b]0;title\x07 \x9b2J" in shown
+    assert "100 tokens in, 20 out" in shown
+
+
+def test_chat_keeps_one_session_and_outlives_an_error(cli, serve):
+    def handler(peer):
+        peer.answer(query) if (query := peer.accept()) != "bad" else None
+
+    server = serve(handler)
+    out, err = cli("chat", "a", f"--url={server.url}", stdin=b"one\n\nbad\ntwo\n", status=1)
+    assert (out, err.count("error:")) == ("one\ntwo\n", 1)
+    assert len({request.session_id for request in server.requests}) == 1
+
+
+def test_agents(cli):
+    [row] = [line for line in cli("agents")[0].splitlines() if line.startswith("unbuildable")]
+    assert row.split()[1] == "draft"
+    assert "no-such-pattern" in row
+
+
+@pytest.mark.usefixtures("agents_file")
+def test_agents_in_files(cli, node, tmp_path):
+    assert cli("run", "mine.py:local", "x", "--local")[0] == "here: 1\n"
+    assert (
+        "mine.py, line 3: ZeroDivisionError"
+        in cli("run", "mine.py:local", "", "--local", status=1)[1]
+    )
+    assert cli("deploy", "mine.py:Remote")[0] == "from-a-file: deployed\n"
+    assert cli("deploy", "mine.py:bound", f"--url={node.url}")[0] == "from-a-file: deployed\n"
+    assert cli("run", "mine.py:Remote", "hi")[0] == "deployed\n"
+    manifest = Agent("from-yaml", "vllm/x", model_config={"endpoint": node.model.url}).to_manifest()
+    (tmp_path / "a.yaml").write_text(yaml.safe_dump(manifest), "utf-8-sig", newline="\r\n")
+    assert cli("deploy", "a.yaml")[0] == "from-yaml: deployed\n"
+
+
+@pytest.mark.usefixtures("agents_file")
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["run", "nobody", "hi"], "not found"),
+        (["run", "echo", "hi", "--url=localhost"], "scheme"),
+        (["run", "echo", "hi", "--context={"], "--context"),
+        (["run", "mine.py:absent", "hi"], "no agent named 'absent'"),
+        (["run", "mine.py:local", "hi"], "pass --local"),
+        (["run", "absent.py:a", "hi"], "no such file"),
+        (["deploy", "absent.yaml"], "absent.yaml"),
+    ],
+)
+def test_an_error_is_one_line(cli, arguments, cause):
+    out, err = cli(*arguments, status=1)
+    assert (out, err[:7], err.count("\n")) == ("", "error: ", 1)
+    assert cause in err
+
+
+def test_ctrl_c_and_a_closed_pipe_are_quiet(cli, serve):
+    server = serve(hang)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen([*COMMAND, "run", "a", "hi", f"--url={server.url}"], **pipes) as process:
+        while not server.requests:
+            time.sleep(0.01)
+        process.send_signal(signal.SIGINT)
+        assert (process.stderr.read(), process.wait()) == (b"", 130)
+    with subprocess.Popen([*COMMAND, "run", "echo", "hi"], **pipes) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+@pytest.mark.slow
+def test_doctor(cli, serve, monkeypatch):
+    def gateway(peer):
+        if peer.headers.get("x-api-key") != "right":
+            peer.respond(401)
+        else:
+            peer.respond(
+                426 if peer.is_socket else 200, {"status": "", "version": "1", "agents": []}
+            )
+
+    lines = cli("doctor")[0].splitlines()
+    assert [line.split()[0] for line in lines] == ["ok"] * 5
+    assert CURRENT in lines[2]
+    assert cli("doctor", f"--url={dead_url()}", status=1)[0].startswith("FAIL reach")
+    url = f"--url={serve(gateway).url}"
+    assert "FAIL key accepted" in cli("doctor", url, status=1)[0]
+    monkeypatch.setenv("ASTROMESH_API_KEY", "right")
+    assert "FAIL key accepted" in cli("doctor", url, status=1)[0]  # it is ASTROMESH_URL's key
+    monkeypatch.delenv("ASTROMESH_URL")
+    assert "FAIL WebSocket" in cli("doctor", url, status=1)[0]
+    with start_node({}, version=OLDER[0]) as old:
+        assert "/run: removed body.origen" in cli("doctor", f"--url={old.url}")[0]
+
+
+def test_demo(cli, monkeypatch):
+    monkeypatch.setenv("ASTROMESH_NODE_PYTHON", str(node_python(CURRENT)))
+    out, _ = cli("demo")
+    assert "scripted" in out
+    assert [out.count(text) for text in ("steps  datetime_now", "200 in, 40 out", "$0.000054")] == [
+        4
+    ] * 3
+
+
+def test_an_agent_inside_a_package(cli, tmp_path):
+    (tmp_path / "shop").mkdir()
+    (tmp_path / "shop/__init__.py").write_text("from astromesh_adk import agent")
+    (tmp_path / "shop/agents.py").write_text("from . import agent\na = agent('a')(lambda c: 'in')")
+    assert cli("run", "shop/agents.py:a", "hi", "--local")[0] == "in\n"

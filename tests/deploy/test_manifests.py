@@ -1,0 +1,47 @@
+"""From a definition to its manifest."""
+
+import json
+
+import pytest
+
+from astromesh_adk import Agent, ConfigurationError, agent
+
+
+def order(number: int) -> str:
+    return f"order {number}"
+
+
+def test_a_manifest_names_keys_and_never_holds_them(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-secret")
+    manifest = Agent("a", "anthropic/claude", fallback_model="vllm/x").to_manifest()
+    models = manifest["spec"]["model"]
+    assert "sk-secret" not in json.dumps(manifest)
+    assert models["primary"]["api_key_env"] == "ANTHROPIC_API_KEY"
+    assert models["fallback"]["api_key"] == "not-needed"  # or the node sends its OpenAI key there
+
+
+def test_what_cannot_travel_is_not_dropped_silently():
+    with_tools = Agent("a", "openai/x", tools=[order, {"type": "builtin", "name": "b"}])
+    with pytest.raises(ConfigurationError, match=r"order.*drop_python_tools"):
+        with_tools.to_manifest()
+    kept = with_tools.to_manifest(drop_python_tools=True)["spec"]["tools"]
+    assert kept == [{"type": "builtin", "name": "b"}]
+    with pytest.warns(UserWarning, match="handler"):
+        agent("a", "openai/x")(lambda ctx: "answered here").to_manifest()
+    with pytest.raises(ConfigurationError, match="remember nothing"):
+        Agent("a", "openai/x", memory="in_memory").to_manifest()
+
+
+@pytest.mark.parametrize(
+    "guardrails",
+    [
+        ["pii_detection"],
+        {"inputs": ["pii_detection"]},
+        {"input": ["pii"]},
+        {"output": ["topic_filter"]},
+        {"input": [{"type": "pii_detection", "action": "mask"}]},
+    ],
+)
+def test_a_guardrail_that_a_node_would_skip_is_refused(guardrails):
+    with pytest.raises(ConfigurationError, match="guardrail"):
+        Agent("a", "openai/x", guardrails=guardrails).to_manifest()
