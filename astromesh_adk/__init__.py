@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from astromesh_adk._agent.attachments import Attachment
 from astromesh_adk._agent.call import Origin, RunOptions, Via
 from astromesh_adk._agent.definition import AgentOptions, AgentTool
 from astromesh_adk._agent.runtime import LocalRuntime
@@ -23,6 +24,7 @@ from astromesh_adk.exceptions import (
     RemoteError,
     RemoteTimeoutError,
     RemoteUnavailableError,
+    ToolError,
 )
 
 if TYPE_CHECKING:
@@ -64,6 +66,7 @@ __all__ = [
     "AsyncBackgroundIterator",
     "AsyncNodeClient",
     "AsyncRunStream",
+    "Attachment",
     "BackgroundIterator",
     "BatchItem",
     "ConfigurationError",
@@ -88,6 +91,7 @@ __all__ = [
     "RunStream",
     "StreamEvent",
     "Tool",
+    "ToolError",
     "Via",
     "agent",
     "connect",

@@ -209,7 +209,8 @@ class Agent(Definition, Generic[OutputT]):
         session_id: str | None = None,
         context: Mapping[str, Any] | None = None,
         *,
-        via: Via = "websocket",
+        via: Via = "auto",
+        tool_results: bool = False,
         output_type: type[T] | None = None,
         **options: Unpack[RunOptions],
     ) -> AsyncRunStream[T]:
@@ -230,6 +231,7 @@ class Agent(Definition, Generic[OutputT]):
             context=context,
             output_type=output_type,
             via=via,
+            tool_results=tool_results,
             options=options,
         )
         return AsyncRunStream(call)
@@ -240,7 +242,8 @@ class Agent(Definition, Generic[OutputT]):
         session_id: str | None = None,
         context: Mapping[str, Any] | None = None,
         *,
-        via: Via = "websocket",
+        via: Via = "auto",
+        tool_results: bool = False,
         output_type: type[T] | None = None,
         **options: Unpack[RunOptions],
     ) -> RunStream[T]:
@@ -254,6 +257,7 @@ class Agent(Definition, Generic[OutputT]):
             context=context,
             output_type=output_type,
             via=via,
+            tool_results=tool_results,
             options=options,
         )
         return RunStream(call)

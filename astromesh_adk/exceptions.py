@@ -1,4 +1,4 @@
-"""Everything that astromesh_adk raises. Each exception pickles, and none holds a key."""
+"""The errors that astromesh_adk raises. Each exception pickles, and none holds a key."""
 
 from __future__ import annotations
 
@@ -17,11 +17,18 @@ __all__ = [
     "RemoteError",
     "RemoteTimeoutError",
     "RemoteUnavailableError",
+    "ToolError",
 ]
 
 
 class ADKError(Exception):
-    """The base of every error that this package raises."""
+    """The base of every error that this package raises.
+
+    Attributes:
+        result: What there is of a run that started and did not finish, or else None.
+    """
+
+    result: RunResult | None = None
 
 
 class ConfigurationError(ADKError, ValueError):
@@ -71,16 +78,25 @@ class RemoteTimeoutError(RemoteError, TimeoutError):
 
 
 class ModelError(ADKError):
-    """A local run could not get an answer from its model.
+    """A run got no whole answer from its model, or ran out of iterations.
 
     Attributes:
         status: The provider's HTTP status, if there was one.
         detail: The provider's own account, with the key masked. For a reply that was broken off,
             a dict with the partial `text`.
+        retry_after: The seconds that the provider asked to wait, if it did.
     """
 
-    def __init__(self, message: str, *, status: int | None = None, detail: Any = None) -> None:
+    def __init__(
+        self,
+        message: str,
+        *,
+        status: int | None = None,
+        detail: Any = None,
+        retry_after: float | None = None,
+    ) -> None:
         super().__init__(message)
+        self.retry_after = retry_after
         self.status = status
         self.detail = detail
 
@@ -93,6 +109,8 @@ class OutputError(ADKError):
         reason: Why it does not fit, in the node's words if it gave any.
     """
 
+    result: RunResult
+
     def __init__(self, message: str, result: RunResult, reason: str) -> None:
         super().__init__(message)
         self.result = result
@@ -100,3 +118,10 @@ class OutputError(ADKError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (str(self), self.result, self.reason), self.__dict__
+
+
+class ToolError(ADKError):
+    """Raise this in a tool to tell the model why the call failed.
+
+    The model reads its message. Of any other exception, it learns only the class.
+    """

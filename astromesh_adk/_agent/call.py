@@ -1,22 +1,23 @@
 """One run of an agent: checked, and with its target chosen, but not started."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
 from typing import Any, Literal, TypeAlias, TypedDict
 
 import attrs
 
+from astromesh_adk._agent.attachments import Attachment, ContentPart, content_parts
 from astromesh_adk._agent.definition import Definition
 from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._agent.targets import Target, choose_target
-from astromesh_adk._core.checks import check_timeout, require_text, warn
+from astromesh_adk._core.checks import check_timeout, require_text
 from astromesh_adk._core.chunks import new_id
 from astromesh_adk._core.deadline import DEFAULT_TIMEOUT
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk.exceptions import ConfigurationError
 
 Origin: TypeAlias = Literal["human", "agent"]
-Via: TypeAlias = Literal["websocket", "http"]
+Via: TypeAlias = Literal["auto", "websocket", "http"]
 
 # "agent" inside a local tool or handler, so that a model's "ok" confirms nothing.
 default_origin: ContextVar[Origin] = ContextVar("astromesh_adk.origin", default="human")
@@ -29,11 +30,15 @@ class RunOptions(TypedDict, total=False):
         runtime: Run on this `LocalRuntime`, whatever is connected.
         timeout: Seconds for the whole call, 600 by default. None waits without end.
         origin: Who is speaking. Only a "human" turn can confirm a write or get proposals.
+        connections: Credentials for a node's tools, by connection name, for this run only.
+        attachments: Images and PDFs for the model to see, as paths, bytes or URLs.
     """
 
     runtime: LocalRuntime | None
     timeout: float | None
     origin: Origin | None
+    connections: Mapping[str, Mapping[str, Any]] | None
+    attachments: Iterable[Attachment] | None
 
 
 @attrs.frozen(kw_only=True, repr=False, eq=False)
@@ -45,6 +50,9 @@ class Call:
         context: A copy of the caller's mapping.
         via: How it travels to a node.
         connections: Credentials for the node's tools, for this run only.
+        attachments: The content parts that follow the query.
+        tool_results: Whether its stream has `tool_result` events.
+        parent: The run whose sub-agent or team member this is.
     """
 
     agent: Definition
@@ -56,7 +64,18 @@ class Call:
     timeout: float | None
     output_type: type[Any] | None
     via: Via
-    connections: Mapping[str, Any] | None
+    connections: dict[str, Any] | None
+    attachments: tuple[ContentPart, ...]
+    tool_results: bool
+    parent: "Call | None"
+
+    @property
+    def content(self) -> str | list[ContentPart]:
+        """The user's message: the query, or its parts if there are attachments."""
+        if not self.attachments:
+            return self.query
+        text = [{"type": "text", "text": self.query}] if self.query else []
+        return [*text, *self.attachments]
 
 
 def new_call(
@@ -68,7 +87,8 @@ def new_call(
     output_type: type[Any] | None = None,
     target: Target | None = None,
     via: Via = "http",
-    connections: Mapping[str, Any] | None = None,
+    tool_results: bool = False,
+    parent: Call | None = None,
     options: RunOptions,
 ) -> Call:
     """Checks the arguments, and chooses the target unless one is given."""
@@ -77,8 +97,8 @@ def new_call(
     origin = options.get("origin")
     if origin not in (None, "human", "agent"):
         raise ConfigurationError(f"origin must be 'human' or 'agent', not {origin!r}")
-    if via not in ("websocket", "http"):
-        raise ConfigurationError(f"via must be 'websocket' or 'http', not {via!r}")
+    if via not in ("auto", "websocket", "http"):
+        raise ConfigurationError(f"via must be 'auto', 'websocket' or 'http', not {via!r}")
     if session_id == "":
         raise ConfigurationError("session_id is empty, which callers would share: pass None")
     if output_type := output_type or agent.output_type:
@@ -86,9 +106,9 @@ def new_call(
 
         output_schema(output_type)  # refused now, not after a paid run
     target = target or choose_target(agent._bound, options.get("runtime"))
-    context = None if context is None else _snapshot(context, target)
-    if context and via == "websocket" and isinstance(target, Endpoint):
-        warn('context is not sent on a WebSocket stream; pass via="http" to send it')
+    context = _snapshot(context, "context", target)
+    connections = _snapshot(options.get("connections"), "connections", target)
+    attachments = options.get("attachments")
     return Call(
         agent=agent,
         target=target,
@@ -99,16 +119,21 @@ def new_call(
         timeout=check_timeout(options.get("timeout", DEFAULT_TIMEOUT)),
         output_type=output_type,
         via=via,
-        connections=None if connections is None else dict(connections),
+        connections=connections,
+        attachments=() if attachments is None else content_parts(attachments),
+        tool_results=tool_results,
+        parent=parent,
     )
 
 
-def _snapshot(context: Mapping[str, Any], target: Target) -> dict[str, Any]:
+def _snapshot(given: Mapping[str, Any] | None, name: str, target: Target) -> dict[str, Any] | None:
     """Returns a copy, because the caller may change its dict before the call starts."""
-    if not isinstance(context, Mapping):
-        raise ConfigurationError(f"context must be a mapping, not {type(context).__name__}")
+    if given is None:
+        return None
+    if not isinstance(given, Mapping):
+        raise ConfigurationError(f"{name} must be a mapping, not {type(given).__name__}")
     if isinstance(target, Endpoint):
         from astromesh_adk._core.json import snapshot
 
-        return snapshot(context, "context")
-    return dict(context)
+        return snapshot(given, name)
+    return dict(given)

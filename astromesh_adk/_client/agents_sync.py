@@ -85,8 +85,7 @@ class Agents(Resource):
             query,
             session_id=session_id,
             context=context,
-            connections=connections,
-            options={"timeout": self._timeout, "origin": origin},
+            options={"timeout": self._timeout, "origin": origin, "connections": connections},
         )
         return execute(call)
 

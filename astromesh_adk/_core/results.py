@@ -1,11 +1,14 @@
-"""What a run gives back."""
+"""What a run returns: its result, and the events of its stream."""
 
 from __future__ import annotations
 
 import reprlib
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Generic, Literal, cast
 
 import attrs
+
+from astromesh_adk.exceptions import ConfigurationError
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
@@ -34,13 +37,17 @@ class Proposal:
 
 @attrs.frozen
 class PendingCall:
-    """A gated tool call that awaits `Agent.confirm`.
+    """A tool call that waits for `Agent.confirm` or `Agent.reject`.
 
-    `arguments` is None after a WebSocket stream, on which the node does not send them.
+    Attributes:
+        tool: The tool's name.
+        arguments: What it would be called with. None if the node did not tell.
+        id: Names this one call.
     """
 
     tool: str
     arguments: dict[str, Any] | None
+    id: str | None = attrs.field(default=None, eq=False)
 
 
 def run_metadata(
@@ -66,7 +73,7 @@ class RunResult(Generic[OutputT]):
         answer: The agent's answer, or a guardrail's refusal.
         steps: Dicts with `thought`, `action`, `action_input`, `observation` and `result`.
         trace: The run's spans. None after a WebSocket stream.
-        cost: The sum over `by_model`, in the provider's currency.
+        cost: The sum over `by_model`, in dollars. None if a paid model has no known price.
         tokens: `{"input": ..., "output": ...}`.
         latency_ms: The whole call, measured on the client.
         model: The first model that answered.
@@ -82,7 +89,7 @@ class RunResult(Generic[OutputT]):
     answer: str
     steps: list[dict[str, Any]] = attrs.Factory(list)
     trace: dict[str, Any] | None = None
-    cost: float = 0.0
+    cost: float | None = 0.0
     tokens: dict[str, int] = attrs.Factory(lambda: {"input": 0, "output": 0})
     latency_ms: float = 0.0
     model: str = ""
@@ -109,11 +116,44 @@ class RunResult(Generic[OutputT]):
             for entry in self.metadata.get("propuestas", ())
         ]
 
+    def to_dict(self) -> dict[str, Any]:
+        """Returns the result as plain JSON values, to store or send. `from_dict` reads it back.
+
+        Raises:
+            ConfigurationError: A field holds a value that JSON cannot carry.
+        """
+        from astromesh_adk._core.json import snapshot  # as msgspec is slow to load
+
+        return snapshot(attrs.asdict(self, recurse=False), "result")
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any], output_type: type[Any] | None = None) -> RunResult:
+        """Returns the result that `to_dict` described.
+
+        `output` is plain JSON, unless `output_type` names the type to rebuild.
+
+        Raises:
+            ConfigurationError: `data` does not describe a result.
+        """
+        import msgspec
+
+        from astromesh_adk._core.json import DECODE_ERRORS
+        from astromesh_adk._core.schemas import validate
+
+        try:
+            result = msgspec.convert(data, RunResult[Any])
+            if output_type:
+                result.output = validate(result.output, output_type)
+        except DECODE_ERRORS as error:
+            raise ConfigurationError(f"This is not a result from to_dict(): {error}") from None
+        return result
+
     def __repr__(self) -> str:
+        cost = None if self.cost is None else f"{self.cost:g}"
         blocked = ", blocked=True" if self.blocked else ""
         return (
             f"RunResult(answer={_short.repr(self.answer)}, steps={len(self.steps)}, "
-            f"tokens={self.tokens}, cost={self.cost:g}{blocked})"
+            f"tokens={self.tokens}, cost={cost}{blocked})"
         )
 
 
@@ -122,17 +162,28 @@ class StreamEvent:
     """One event of a stream.
 
     Attributes:
-        type: `token`, `step`, or `done` (always the last).
+        type: `token`, `step`, `tool_result` (only if asked for), or `done`, which is always last.
         content: A `token`'s text.
-        step: A `step`'s tool call: `id`, `name` and `arguments`.
+        step: A `step`'s tool call: `id`, `name` and `arguments`. For a `tool_result`, that call's
+            `id` and `name`, `ok`, and its `output` text where that is known.
         result: The result, on `done`.
+        agent: In a team's stream, the name of the member that speaks.
     """
 
-    type: Literal["token", "step", "done"]
+    type: Literal["token", "step", "tool_result", "done"]
     content: str = ""
     step: dict[str, Any] | None = None
     result: RunResult | None = None
+    agent: str | None = None
 
 
 def step_event(name: str, arguments: Any, call_id: str | None = None) -> StreamEvent:
     return StreamEvent("step", step={"id": call_id, "name": name, "arguments": arguments})
+
+
+def tool_result_event(
+    name: str | None, call_id: str | None, ok: bool, output: str | None = None
+) -> StreamEvent:
+    return StreamEvent(
+        "tool_result", step={"id": call_id, "name": name, "ok": ok, "output": output}
+    )

@@ -51,7 +51,7 @@ def run_operation(call: Call) -> Operation[models.RunReply]:
         query=call.query,
         session_id=call.session_id,
         context=None if call.context is None else dict(call.context),
-        connections=None if call.connections is None else dict(call.connections),
+        connections=call.connections,
         origen=_ORIGENES[call.origin],
     )
     return run_agent.build(call.agent.name, body=body)

@@ -15,7 +15,7 @@ from astromesh_node_api.api.workflows import get_run
 async def run_on_node(
     endpoint: Endpoint, call: Call, deadline: Deadline, sink: EventSink[StreamEvent] | None
 ) -> RunResult:
-    if sink and call.via == "websocket":
+    if sink and call.via != "http" and not (call.context or call.connections):
         return await _over_socket(endpoint, call, deadline, sink)
     result = await _over_http(endpoint, call, deadline)
     if sink:

@@ -46,7 +46,7 @@ def _show_result(result: RunResult) -> None:
     _show("answer", result.answer)
     _show("steps", ", ".join(step["action"] or "(answer)" for step in result.steps))
     _show("tokens", f"{result.tokens['input']} in, {result.tokens['output']} out")
-    _show("cost", f"${result.cost:.6f}")
+    _show("cost", f"${result.cost or 0:.6f}")
 
 
 def _show(label: str, text: str) -> None:

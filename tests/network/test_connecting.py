@@ -147,14 +147,6 @@ async def test_the_environments_key_goes_to_the_environments_node(ask, serve, mo
     assert sent == [KEY, KEY, None]
 
 
-async def test_context_on_a_socket_warns_and_is_not_sent(mode, serve):
-    server = serve()
-    with pytest.warns(UserWarning, match='via="http"') as warned:
-        await collect(mode.stream(Agent("a"), "hi", context={"a": 1}))
-    assert "tests" in warned[0].filename
-    assert server.requests[0].json == {"query": "hi"}
-
-
 @pytest.mark.parametrize(
     ("typed", "prefix"),
     [

@@ -7,13 +7,11 @@ from astromesh_adk._browser.events import DEFAULT_HEARTBEAT, SSE_HEADERS, should
 from astromesh_adk._core.extras import needs_extra
 from astromesh_adk.agents import Agent
 
-with needs_extra("asgi", __name__):
+with needs_extra("asgi", "astromesh_adk.contrib.asgi"):
     from sse_starlette import EventSourceResponse
     from starlette.background import BackgroundTask
     from starlette.requests import Request
     from starlette.responses import Response
-
-__all__ = ["sse_response"]
 
 
 def sse_response(
