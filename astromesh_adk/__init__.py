@@ -57,6 +57,8 @@ else:
         return __all__
 
 
+__version__ = "2.0.0"
+
 __all__ = [
     "ADKError",
     "Agent",

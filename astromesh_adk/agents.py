@@ -211,13 +211,20 @@ class Agent(Definition, Generic[OutputT]):
         *,
         via: Via = "auto",
         tool_results: bool = False,
+        stream_steps: bool = True,
         output_type: type[T] | None = None,
         **options: Unpack[RunOptions],
     ) -> AsyncRunStream[T]:
-        """As `run`, but gives `token` and `step` events as they happen, and then `done`.
+        """Runs the agent as `run` does, and returns a stream of its events.
 
-        A node's WebSocket carries no `context`, runs no chain and sends no trace. `via="http"`
-        has all three, and returns the same events once the run has finished.
+        The stream yields `token` and `step` events as they happen, and then one `done`.
+
+        Args:
+            via: How to reach a node. "auto" takes the WebSocket, unless that would lose
+                something: `context`, `connections` or the agent's chain. Over "http", the events
+                come when the run has finished, and the result has its trace.
+            tool_results: Also yield a `tool_result` event when each tool call ends.
+            stream_steps: If False, yield no `step` events.
 
         Raises:
             ConfigurationError: At once, as `run`. The other errors come from reading the stream.
@@ -232,6 +239,7 @@ class Agent(Definition, Generic[OutputT]):
             output_type=output_type,
             via=via,
             tool_results=tool_results,
+            stream_steps=stream_steps,
             options=options,
         )
         return AsyncRunStream(call)
@@ -244,6 +252,7 @@ class Agent(Definition, Generic[OutputT]):
         *,
         via: Via = "auto",
         tool_results: bool = False,
+        stream_steps: bool = True,
         output_type: type[T] | None = None,
         **options: Unpack[RunOptions],
     ) -> RunStream[T]:
@@ -258,6 +267,7 @@ class Agent(Definition, Generic[OutputT]):
             output_type=output_type,
             via=via,
             tool_results=tool_results,
+            stream_steps=stream_steps,
             options=options,
         )
         return RunStream(call)

@@ -52,6 +52,7 @@ class Call:
         connections: Credentials for the node's tools, for this run only.
         attachments: The content parts that follow the query.
         tool_results: Whether its stream has `tool_result` events.
+        stream_steps: Whether its stream has `step` events.
         parent: The run whose sub-agent or team member this is.
     """
 
@@ -67,6 +68,7 @@ class Call:
     connections: dict[str, Any] | None
     attachments: tuple[ContentPart, ...]
     tool_results: bool
+    stream_steps: bool
     parent: "Call | None"
 
     @property
@@ -88,6 +90,7 @@ def new_call(
     target: Target | None = None,
     via: Via = "http",
     tool_results: bool = False,
+    stream_steps: bool = True,
     parent: Call | None = None,
     options: RunOptions,
 ) -> Call:
@@ -122,6 +125,7 @@ def new_call(
         connections=connections,
         attachments=() if attachments is None else content_parts(attachments),
         tool_results=tool_results,
+        stream_steps=stream_steps,
         parent=parent,
     )
 

@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from astromesh_adk import __version__
 from astromesh_adk._core.deadline import DEFAULT_TIMEOUT
 from astromesh_adk.cli.terminal import complain
 from astromesh_adk.exceptions import ADKError
@@ -38,16 +39,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return status
 
 
-class _ShowVersion(argparse.Action):
-    """argparse's own action needs the text in advance, and looking it up slows every start."""
-
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        from importlib.metadata import version
-
-        print(parser.prog, version("astromesh-adk"))
-        parser.exit()
-
-
 def _parser() -> argparse.ArgumentParser:
     node = argparse.ArgumentParser(add_help=False)
     node.add_argument("--url", help="the node (default: ASTROMESH_URL)")
@@ -68,7 +59,7 @@ def _parser() -> argparse.ArgumentParser:
         prog="astromesh-adk",
         description="Run and manage agents on an Astromesh node. The key is ASTROMESH_API_KEY.",
     )
-    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show this tool's version")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def add(
