@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextvars import ContextVar
 
 from astromesh_adk.exceptions import RemoteError, RemoteTimeoutError
 
@@ -10,16 +11,42 @@ CONNECT_TIMEOUT = 10.0
 _LONGEST_WAIT = 2_000_000.0  # sockets and locks refuse a much longer timeout
 
 
-class Deadline:
-    """Starts counting when it is made. `url` is None for a local run."""
+class QueueTime:
+    """How long a batch's item has waited for its turns. Each of its deadlines moves by as much."""
 
-    __slots__ = ("ends", "seconds", "started", "url")
+    def __init__(self) -> None:
+        self.seconds = 0.0
+        self._until = 0.0
+
+    def add(self, seconds: float) -> None:
+        """Counts a wait that starts now. Waits that overlap count once."""
+        now = time.monotonic()
+        self.seconds += max(0.0, now + seconds - max(now, self._until))
+        self._until = max(self._until, now + seconds)
+
+
+_NO_QUEUE = QueueTime()
+queue_time: ContextVar[QueueTime] = ContextVar("astromesh_adk.queue_time", default=_NO_QUEUE)
+
+
+class Deadline:
+    """Starts counting when it is made. `url` is None for a local run.
+
+    In a batch it can move later, so whoever waits for it asks `left` again on waking.
+    """
+
+    __slots__ = ("_ends", "_queue_time", "seconds", "started", "url")
 
     def __init__(self, seconds: float | None, url: str | None) -> None:
         self.seconds = math.inf if seconds is None else seconds
         self.url = url
         self.started = time.monotonic()
-        self.ends = self.started + self.seconds
+        self._queue_time = queue_time.get()
+        self._ends = self.started + self.seconds - self._queue_time.seconds
+
+    @property
+    def ends(self) -> float:
+        return self._ends + self._queue_time.seconds
 
     def left(self) -> float:
         return min(self.ends - time.monotonic(), _LONGEST_WAIT)

@@ -1,12 +1,13 @@
 """Repeats an attempt for as long as the retry rules allow."""
 
 import logging
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from astromesh_adk._concurrency.tasks_asyncio import Returns, sleep
 from astromesh_adk._core.deadline import Deadline
-from astromesh_adk._http.retries import retry_delay
+from astromesh_adk._http.retries import MayRepeat, retry_rules
 from astromesh_adk.exceptions import RemoteError
 from astromesh_node_api.types import Operation
 
@@ -16,19 +17,28 @@ logger = logging.getLogger("astromesh_adk")
 
 
 async def with_retries(
-    attempt: Callable[[], Returns[T]], operation: Operation[Any], deadline: Deadline
+    attempt: Callable[[], Returns[T]],
+    operation: Operation[Any],
+    deadline: Deadline,
+    url: str = "",
+    may_repeat: MayRepeat | None = None,
 ) -> T:
-    retries, started = 0, deadline.elapsed()
+    """Returns the value of the first attempt that succeeds. `url` is the server's base URL."""
+    attempts = retry_rules.get()(url, operation.method, deadline, may_repeat)
     while True:
+        while wait := attempts.wait_for_turn():
+            await sleep(wait)
+        started = time.monotonic()
         try:
-            return await attempt()
+            value = await attempt()
         except RemoteError as error:
-            spent = deadline.elapsed() - started
-            delay = retry_delay(error, operation.method, retries, spent, deadline)
+            delay = attempts.failed(error, time.monotonic() - started)
             failure = operation.method, operation.path, error.status or type(error).__name__
             if delay is None:
                 logger.debug("%s %s failed: %s", *failure)
                 raise
+        else:
+            attempts.succeeded()
+            return value
         logger.debug("%s %s failed: %s; retrying in %.2f s", *failure, delay)
         await sleep(delay)
-        retries += 1
