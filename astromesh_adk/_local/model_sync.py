@@ -12,6 +12,7 @@ from astromesh_adk._http.transport_sync import fetch
 from astromesh_adk._local.chat import ChatMessage, Completion, Reply, chat_operation
 from astromesh_adk._local.providers import Model, models_of
 from astromesh_adk._local.recorder import RunRecorder
+from astromesh_adk._observer.observer_sync import Observer
 from astromesh_adk._tools.tool import Tool
 from astromesh_adk.exceptions import ConfigurationError, ModelError, RemoteError
 from astromesh_node_api.types import Operation
@@ -19,8 +20,14 @@ from astromesh_node_api.types import Operation
 
 class ModelCaller:
     def __init__(
-        self, runtime: LocalRuntime, call: Call, deadline: Deadline, recorder: RunRecorder
+        self,
+        runtime: LocalRuntime,
+        call: Call,
+        deadline: Deadline,
+        recorder: RunRecorder,
+        observer: Observer | None = None,
     ) -> None:
+        self._observer = observer or Observer(call)
         self._runtime = runtime
         self._agent = call.agent
         self._deadline = deadline

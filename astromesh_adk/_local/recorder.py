@@ -13,6 +13,7 @@ from astromesh_adk._core.results import RunResult
 from astromesh_adk._core.usage import with_usage
 from astromesh_adk._local.chat import Reply
 from astromesh_adk._local.providers import Model
+from astromesh_adk._observer.tracing import child_span
 from astromesh_node_api.models import ModelUsage, Usage
 
 _SUMMED = ("calls", "tokens_in", "tokens_out", "tokens_cached", "cost")
@@ -32,7 +33,8 @@ class RunRecorder:
     def span(self, name: str, **attributes: Any) -> Iterator[dict[str, Any]]:
         span = self._open_span(name, attributes)
         try:
-            yield attributes
+            with child_span(name, attributes):
+                yield attributes
         except BaseException:
             _close_span(span, "error")
             raise
