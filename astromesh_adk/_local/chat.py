@@ -17,6 +17,7 @@ from astromesh_adk._tools.tool import Tool
 from astromesh_node_api.types import Operation
 
 ChatMessage = dict[str, Any]
+Content = str | list[dict[str, Any]]
 
 # OpenAI's and vLLM's reasons for a reply that the model did not finish. Any other counts as whole.
 _BROKEN_OFF = {"length", "content_filter", "abort", "error", "repetition"}
@@ -73,6 +74,10 @@ class ToolCall:
     id: str
     name: str = ""
     pieces: list[str] = attrs.Factory(list)
+
+    @property
+    def text(self) -> str:
+        return "".join(self.pieces).strip() or "{}"
 
     @property
     def arguments(self) -> Any:
@@ -159,7 +164,9 @@ class Reply:
             }
             for call in self.calls
         ]
-        message = {"role": "assistant", "content": self.text or None, "tool_calls": calls}
+        message: ChatMessage = {"role": "assistant", "content": self.text}
+        if calls:
+            message.update(content=self.text or None, tool_calls=calls)
         reasoning = self._reasoning.getvalue()
         return message | {"reasoning_content": reasoning} if reasoning else message
 
@@ -181,19 +188,21 @@ def _object_json(arguments: Any) -> str:
 
 def opening_messages(
     system_prompt: str,
-    history: Iterable[tuple[str, str]],
-    query: str,
+    history: Iterable[tuple[Content, str | ChatMessage]],
+    query: Content,
     output_schema: dict[str, Any] | None = None,
 ) -> list[ChatMessage]:
     if output_schema:
         # In the prompt, because Anthropic ignores `response_format`.
         rule = "Give your final answer as JSON alone, valid under this JSON Schema:"
         system_prompt = f"{system_prompt}\n\n{rule}\n{encode(output_schema).decode()}".lstrip()
-    messages = [{"role": "system", "content": system_prompt}] if system_prompt else []
+    messages: list[ChatMessage] = (
+        [{"role": "system", "content": system_prompt}] if system_prompt else []
+    )
     for question, answer in history:
         messages += [
             {"role": "user", "content": question},
-            {"role": "assistant", "content": answer},
+            {"role": "assistant", "content": answer} if isinstance(answer, str) else answer,
         ]
     return [*messages, {"role": "user", "content": query}]
 

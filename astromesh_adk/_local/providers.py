@@ -11,6 +11,7 @@ import attrs
 import msgspec
 
 from astromesh_adk._agent.definition import Definition
+from astromesh_adk._core.checks import check_timeout
 from astromesh_adk._core.endpoint import (
     ConnectionOptions,
     Endpoint,
@@ -40,7 +41,7 @@ _SAMPLING = {
     "top_k",
     "top_p",
 }
-_SETTINGS = {"endpoint", "api_key_env", "prices", "extra_body"}
+_SETTINGS = {"endpoint", "api_key_env", "prices", "extra_body", "timeout"}
 
 
 class Prices(msgspec.Struct, forbid_unknown_fields=True):
@@ -59,6 +60,7 @@ class Model:
     key_required: bool
     parameters: dict[str, Any]
     prices: Prices
+    timeout: float | None
 
     def __str__(self) -> str:
         return f"{self.provider}/{self.name}"
@@ -135,7 +137,8 @@ def _model(model: str, config: Mapping[str, Any]) -> Model:
         raise ConfigurationError(f"prices takes 'input' and 'output': {error}") from None
     sampling = {key: value for key, value in config.items() if key in _SAMPLING}
     parameters = sampling | dict(config.get("extra_body", {}))
-    return Model(provider, name, endpoint, variable, required, parameters, prices)
+    timeout = check_timeout(config.get("timeout"), "model_config['timeout']")
+    return Model(provider, name, endpoint, variable, required, parameters, prices, timeout)
 
 
 @functools.lru_cache(maxsize=64)

@@ -37,7 +37,7 @@ def scripted_model() -> Iterator[ScriptedModel]:
     It answers "You said: ...", or, after calling tools, "The tool said: ...". It calls the first
     tool if that needs no arguments. Lines of the query or the system prompt can direct it:
     `/call TOOL JSON`, `/think TEXT`, `/say TEXT`, `/sleep SECONDS`, `/fail STATUS`, and `/loop`
-    to repeat its calls without end.
+    to repeat its calls without end. It reads an attachment as the line `[image_url]` or `[file]`.
 
     Raises:
         OSError: No loopback port could be opened.
@@ -55,7 +55,7 @@ def _reply(request: dict[str, Any]) -> tuple[int, dict[str, Any]]:
     """A status, and the assistant's message."""
     messages = request["messages"]
     turn = max(index for index, message in enumerate(messages) if message["role"] == "user")
-    query, results = messages[turn]["content"], messages[turn + 1 :]
+    query, results = _text(messages[turn]["content"]), messages[turn + 1 :]
     prompt = messages[0]["content"] if messages[0]["role"] == "system" else ""
     commands = _COMMAND.findall(f"{prompt}\n{query}")
     last = dict(commands)
@@ -80,6 +80,13 @@ def _reply(request: dict[str, Any]) -> tuple[int, dict[str, Any]]:
             "say", f"The tool said: {said}" if results else f"You said: {query}"
         )
     return int(last.get("fail", 200)), message
+
+
+def _text(content: str | list[dict[str, Any]]) -> str:
+    """Returns a message's text, with a line such as `[image_url]` for each attachment."""
+    if isinstance(content, str):
+        return content
+    return "\n".join(part.get("text", f"[{part['type']}]") for part in content)
 
 
 def _stream(message: dict[str, Any]) -> Iterator[dict[str, Any]]:
