@@ -29,12 +29,25 @@ class within:
 
     def __init__(self, deadline: Deadline) -> None:
         self._deadline = deadline
-        self._timeout = asyncio.timeout(deadline.left())
+        self._timeout = asyncio.timeout(None)
 
     async def __aenter__(self) -> None:
         await self._timeout.__aenter__()
+        self._watch()
+
+    def _watch(self) -> None:
+        # A batch moves the deadline while an item waits for its turn, so look again when it is due.
+        left = self._deadline.left()
+        self._timer = asyncio.get_running_loop().call_later(left, self._expire)
+
+    def _expire(self) -> None:
+        if self._deadline.left() > 0:
+            self._watch()
+        else:
+            self._timeout.reschedule(0)
 
     async def __aexit__(self, *exc_info: Any) -> None:
+        self._timer.cancel()
         try:
             await self._timeout.__aexit__(*exc_info)
         except TimeoutError:

@@ -57,7 +57,7 @@ async def exchange(
         return socket
 
     try:
-        socket = await with_retries(open_socket, operation, deadline)
+        socket = await with_retries(open_socket, operation, deadline, endpoint.url)
         result = await socket.ask(message, on_frame)
         await socket.say_goodbye()
     except _NETWORK_ERRORS as error:

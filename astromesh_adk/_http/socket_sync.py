@@ -58,7 +58,7 @@ def exchange(
         return socket
 
     try:
-        socket = with_retries(open_socket, operation, deadline)
+        socket = with_retries(open_socket, operation, deadline, endpoint.url)
         result = socket.ask(message, on_frame)
         socket.say_goodbye()
     except _NETWORK_ERRORS as error:

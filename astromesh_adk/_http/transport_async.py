@@ -12,6 +12,7 @@ from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._http import errors
 from astromesh_adk._http.encoding import BodyDecoder, parse_body
+from astromesh_adk._http.retries import MayRepeat
 from astromesh_adk._http.retrying_async import with_retries
 from astromesh_adk._http.route import Route, build_request, route_to
 from astromesh_adk._http.tcp_asyncio import SocketStream, current_pool
@@ -56,10 +57,15 @@ async def send(endpoint: Endpoint, operation: Operation[T], timeout: float | Non
 
 
 async def fetch(
-    endpoint: Endpoint, operation: Operation[T], deadline: Deadline, *, is_run: bool = False
+    endpoint: Endpoint,
+    operation: Operation[T],
+    deadline: Deadline,
+    *,
+    is_run: bool = False,
+    may_repeat: MayRepeat | None = None,
 ) -> T:
     """Sends the operation as one step of a call that enforces its own deadline."""
-    body = await request(endpoint, operation, deadline, _read, is_run=is_run)
+    body = await request(endpoint, operation, deadline, _read, is_run=is_run, may_repeat=may_repeat)
     return parse_body(endpoint, operation, body)
 
 
@@ -70,6 +76,7 @@ async def request(
     read: Callable[[httpx.Response, BodyDecoder], Returns[T]],
     *,
     is_run: bool = False,
+    may_repeat: MayRepeat | None = None,
 ) -> T:
     """Sends the operation, passes a successful response to `read`, and returns its value."""
     route = route_to(endpoint)
@@ -101,7 +108,7 @@ async def request(
         pool.give(transport)
         return value
 
-    return await with_retries(attempt, operation, deadline)
+    return await with_retries(attempt, operation, deadline, endpoint.url, may_repeat)
 
 
 def log_response(endpoint: Endpoint, operation: Operation[Any], status: int) -> None:

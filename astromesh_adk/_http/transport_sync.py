@@ -13,6 +13,7 @@ from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._http import errors
 from astromesh_adk._http.encoding import BodyDecoder, parse_body
+from astromesh_adk._http.retries import MayRepeat
 from astromesh_adk._http.retrying_sync import with_retries
 from astromesh_adk._http.route import Route, build_request, route_to
 from astromesh_adk._http.tcp_threads import SocketStream, current_pool
@@ -57,10 +58,15 @@ def send(endpoint: Endpoint, operation: Operation[T], timeout: float | None) -> 
 
 
 def fetch(
-    endpoint: Endpoint, operation: Operation[T], deadline: Deadline, *, is_run: bool = False
+    endpoint: Endpoint,
+    operation: Operation[T],
+    deadline: Deadline,
+    *,
+    is_run: bool = False,
+    may_repeat: MayRepeat | None = None,
 ) -> T:
     """Sends the operation as one step of a call that enforces its own deadline."""
-    body = request(endpoint, operation, deadline, _read, is_run=is_run)
+    body = request(endpoint, operation, deadline, _read, is_run=is_run, may_repeat=may_repeat)
     return parse_body(endpoint, operation, body)
 
 
@@ -71,6 +77,7 @@ def request(
     read: Callable[[httpx.Response, BodyDecoder], Returns[T]],
     *,
     is_run: bool = False,
+    may_repeat: MayRepeat | None = None,
 ) -> T:
     """Sends the operation, passes a successful response to `read`, and returns its value."""
     route = route_to(endpoint)
@@ -102,7 +109,7 @@ def request(
         pool.give(transport)
         return value
 
-    return with_retries(attempt, operation, deadline)
+    return with_retries(attempt, operation, deadline, endpoint.url, may_repeat)
 
 
 def log_response(endpoint: Endpoint, operation: Operation[Any], status: int) -> None:

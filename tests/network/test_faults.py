@@ -114,7 +114,7 @@ async def test_a_run_that_was_read_is_never_sent_again(ask, serve, ending):
     assert len(server.requests) == 2
 
 
-@pytest.mark.parametrize("code", [429, 500, 502, 503, 504])
+@pytest.mark.parametrize("code", [500, 502, 503, 504])
 async def test_a_post_is_not_retried(mode, serve, code):
     server = serve(status(code))
     with pytest.raises(RemoteError):
