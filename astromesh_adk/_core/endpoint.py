@@ -34,12 +34,17 @@ class ConnectionOptions(TypedDict, total=False):
             `ALL_PROXY` and `NO_PROXY` decide.
         headers: Extra headers for every request and handshake.
         max_bytes: The limit for a body, a frame or a stream's unread backlog: 64 MiB by default.
+        tools_url: Where this node reaches the app's `tool_urls` or `tools_app`.
+        tools_secret: Signs each run's credential for those tools: 32 characters or more. In
+            Django, it is derived from `SECRET_KEY` by default.
     """
 
     verify: bool | str | os.PathLike[str] | SSLContext
     proxy: str | Literal[False] | None
     headers: Mapping[str, str] | None
     max_bytes: int
+    tools_url: str | None
+    tools_secret: str | None
 
 
 @attrs.frozen(eq=False)
@@ -52,6 +57,8 @@ class Endpoint:
     verify: bool | str | SSLContext = attrs.field(repr=False)
     proxy: str | Literal[False] | None = attrs.field(repr=False)
     max_bytes: int = attrs.field(repr=False)
+    tools_url: str | None = attrs.field(default=None, repr=False)
+    tools_secret: str | None = attrs.field(default=None, repr=False)
 
 
 def node_endpoint(url: str, api_key: str | None, **options: Unpack[ConnectionOptions]) -> Endpoint:
@@ -68,6 +75,8 @@ def new_endpoint(
     proxy: str | Literal[False] | None = None,
     headers: Mapping[str, str] | None = None,
     max_bytes: int = DEFAULT_MAX_BYTES,
+    tools_url: str | None = None,
+    tools_secret: str | None = None,
     **unknown: object,
 ) -> Endpoint:
     if unknown:
@@ -88,7 +97,16 @@ def new_endpoint(
         for name, value in sent.items()
         if len(value) >= 12 or re.search(r"(?i)auth|cookie|key|pass|secret|token", name)
     }
-    return Endpoint(url, tuple(sent.items()), tuple(secrets), verify, proxy, max_bytes)
+    return Endpoint(
+        url,
+        tuple(sent.items()),
+        tuple(secrets),
+        verify,
+        proxy,
+        max_bytes,
+        tools_url=None if tools_url is None else clean_url(tools_url, "tools_url"),
+        tools_secret=None if tools_secret is None else clean_secret(tools_secret, "tools_secret"),
+    )
 
 
 def node_url(url: str) -> str:
@@ -139,6 +157,14 @@ def clean_key(key: str | None, name: str) -> str:
     if not (key.isascii() and key.isprintable()):
         raise ConfigurationError(f"{name} holds a line break, control or non-ASCII character")
     return key
+
+
+def clean_secret(secret: str, name: str) -> str:
+    if not isinstance(secret, str) or len(secret := _trim(secret)) < 32:
+        raise ConfigurationError(
+            f"{name} must be text of 32 characters or more, such as secrets.token_urlsafe() makes"
+        )
+    return secret
 
 
 def _clean_headers(headers: Mapping[str, str], credentials: Mapping[str, str]) -> dict[str, str]:
