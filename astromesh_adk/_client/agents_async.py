@@ -5,10 +5,10 @@ from typing import Any
 
 from astromesh_adk._agent.call import Origin, new_call
 from astromesh_adk._agent.definition import Definition
-from astromesh_adk._client.manifests import Manifest, ManifestSource, read_agent_manifest
 from astromesh_adk._client.resource_async import Resource
 from astromesh_adk._core.results import RunResult
 from astromesh_adk._http.secrets import hide_secrets, restore_secrets
+from astromesh_adk._manifests.sources import Manifest, ManifestSource, read_agent_manifest
 from astromesh_adk._run.execute_async import execute
 from astromesh_adk.exceptions import AgentNotFoundError, ConfigurationError, RemoteError
 from astromesh_node_api import models

@@ -2,12 +2,12 @@ import builtins
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from astromesh_adk._client.manifests import ManifestSource, read_manifest
 from astromesh_adk._client.resource_async import Resource
 from astromesh_adk._concurrency.tasks_asyncio import sleep, within
 from astromesh_adk._core.checks import check_timeout
 from astromesh_adk._core.deadline import DEFAULT_TIMEOUT, Deadline
 from astromesh_adk._http.transport_async import fetch
+from astromesh_adk._manifests.sources import ManifestSource, read_manifest
 from astromesh_node_api import models
 from astromesh_node_api.api.workflows import (
     approve_run,

@@ -10,10 +10,13 @@ from astromesh_adk._agent.definition import (
     has_handler,
     tools_of,
 )
-from astromesh_adk._client.manifests import Manifest, read_manifest
+from astromesh_adk._agent.targets import endpoint_in_effect
+from astromesh_adk._app_tools.address import tools_url
 from astromesh_adk._core.checks import warn
 from astromesh_adk._core.schemas import output_schema
 from astromesh_adk._local.providers import Model, models_of
+from astromesh_adk._manifests.python_tools import describe_tools
+from astromesh_adk._manifests.sources import Manifest, read_manifest
 from astromesh_adk._tools.tool import Tool
 from astromesh_adk.exceptions import ConfigurationError
 
@@ -29,16 +32,20 @@ _GUARDRAILS = {
 
 def to_manifest(agent: Definition, drop_python_tools: bool, templated: bool) -> Manifest:
     primary, *fallback = map(_model_block, models_of(agent))
-    prompt = agent.system_prompt
-    if not templated:
-        prompt = _JINJA_SPECIAL.sub(lambda found: f"{{{{ {found[0]!r} }}}}", prompt)
+    python_blocks, signatures = describe_tools(
+        agent.name,
+        [tool for tool in tools_of(agent) if isinstance(tool, Tool) and not drop_python_tools],
+        tools_url(agent, endpoint_in_effect(agent._bound)),
+    )
+    prompt = agent.system_prompt if templated else _literal(agent.system_prompt)
+    prompt += _literal(signatures.rstrip())
     spec = {
         "identity": {"description": agent.description},
         "model": {"primary": primary, "routing": {"strategy": agent.routing}}
         | ({"fallback": fallback[0]} if fallback else {}),
         "prompts": {"system": prompt},
         "orchestration": {"pattern": agent.pattern, "max_iterations": agent.max_iterations},
-        "tools": _tool_blocks(agent, drop_python_tools),
+        "tools": _tool_blocks(agent) + python_blocks,
         "memory": _memory_block(agent.memory),
         "guardrails": _guardrail_block(agent.guardrails or {}),
         "output_schema": _output_block(agent.output_type),
@@ -55,20 +62,20 @@ def to_manifest(agent: Definition, drop_python_tools: bool, templated: bool) -> 
     )
 
 
+def _literal(text: str) -> str:
+    """Returns a Jinja template that renders as `text`."""
+    return _JINJA_SPECIAL.sub(lambda found: f"{{{{ {found[0]!r} }}}}", text)
+
+
 def _model_block(model: Model) -> dict[str, Any]:
     # Given neither, the node would send its own OPENAI_API_KEY to this endpoint.
     key = {"api_key_env": model.key_variable} if model.key_required else {"api_key": "not-needed"}
     block = {"provider": "openai_compat", "model": model.name, "endpoint": model.endpoint} | key
-    return block | {"parameters": model.parameters} if model.parameters else dict(block)
+    optional = {"parameters": model.parameters, "timeout": model.timeout}
+    return block | {key: value for key, value in optional.items() if value}
 
 
-def _tool_blocks(agent: Definition, drop_python_tools: bool) -> list[Mapping[str, Any]]:
-    tools = tools_of(agent)
-    if not drop_python_tools and (names := [tool.name for tool in tools if isinstance(tool, Tool)]):
-        raise ConfigurationError(
-            f"The Python tools of {agent.name!r} ({', '.join(names)}) cannot travel to a node: "
-            "pass drop_python_tools=True to leave them behind."
-        )
+def _tool_blocks(agent: Definition) -> list[Mapping[str, Any]]:
     return [
         {
             "type": "agent",
@@ -78,7 +85,7 @@ def _tool_blocks(agent: Definition, drop_python_tools: bool) -> list[Mapping[str
         }
         if isinstance(tool, AgentTool)
         else tool
-        for tool in tools
+        for tool in tools_of(agent)
         if not isinstance(tool, Tool)
     ]
 

@@ -1,0 +1,115 @@
+"""Describes Python tools to a node, which calls them back in the app or lists them as proposals."""
+
+import json
+from typing import Any
+
+from astromesh_adk._app_tools import names
+from astromesh_adk._app_tools.address import HOW_TO_SET_ADDRESS
+from astromesh_adk._tools.tool import Tool
+from astromesh_adk.exceptions import ConfigurationError
+
+_NODE_TIMEOUT = 30  # seconds; no manifest can change it
+_INSTRUCTIONS = """
+
+## Tools
+Call each tool below with http_post: `path` is the path of the tool, and `body` holds its arguments.
+"""
+
+
+def describe_tools(
+    agent: str, tools: list[Tool[..., Any]], tools_url: str | None
+) -> tuple[list[dict[str, Any]], str]:
+    """Returns the entries for `spec.tools`, and the text to add to the system prompt."""
+    served = [tool for tool in tools if not _is_proposal(tool)]
+    if served and not tools_url:
+        raise ConfigurationError(
+            f"The Python tools of {agent!r} ({', '.join(tool.name for tool in served)}) cannot "
+            f"travel to a node. {HOW_TO_SET_ADDRESS} To leave them behind, pass "
+            "drop_python_tools=True."
+        )
+    for tool in served:
+        if (getattr(tool, "timeout", 0) or 0) > _NODE_TIMEOUT:
+            raise ConfigurationError(
+                f"The tool {tool.name!r} has a longer timeout, but a node waits at most "
+                f"{_NODE_TIMEOUT} seconds for a tool."
+            )
+    # A node refuses to call an `api` tool on a private host, but its `http` integration may.
+    private = served if tools_url and not names.is_public(tools_url) else []
+    typed = [tool for tool in tools if tool not in private]
+    connection = names.connection_name(agent)
+    entries = []
+    if typed:
+        entries.append(_api_entry(typed, connection) | _result_limit(typed))
+    if private:
+        http = {"type": "integration", "name": "http", "connection": connection}
+        entries.append(http | {"actions": ["post"]} | _result_limit(private))
+    return entries, _INSTRUCTIONS + "".join(map(_signature, private)) if private else ""
+
+
+def _is_proposal(tool: Tool[..., Any]) -> bool:
+    return getattr(tool, "requires_approval", False) or getattr(tool, "mode", "") == "propose"
+
+
+def _api_entry(tools: list[Tool[..., Any]], connection: str) -> dict[str, Any]:
+    return {
+        "type": "api",
+        "name": names.API_NAME,
+        "connection": connection,
+        "auth": {"scheme": "header", "header": names.CREDENTIAL_HEADER},
+        "operations": [_operation(tool) for tool in tools],
+    }
+
+
+def _operation(tool: Tool[..., Any]) -> dict[str, Any]:
+    parameters = _parameters(tool.parameters)
+    request: dict[str, Any] = {"method": "POST", "path": names.tool_path(tool.name)}
+    operation = {
+        "name": names.operation_name(tool.name),
+        "description": tool.description.strip() or tool.name,
+        "parameters": parameters,
+        "request": request,
+    }
+    if _is_proposal(tool):
+        return operation | {"writes": True, "mode": "propose"}
+    for name in parameters:
+        if not (name.isascii() and name.isidentifier()):
+            raise ConfigurationError(
+                f"A node cannot pass the parameter {name!r} to the tool {tool.name!r}: give it a "
+                "name of ASCII letters, digits and _."
+            )
+    if tool.parameters.get("additionalProperties"):
+        raise ConfigurationError(
+            f"A node passes only named parameters to the tool {tool.name!r}: replace its "
+            "**keywords with one parameter that takes a dict."
+        )
+    request["body"] = {name: f"{{{name}}}" for name in parameters}
+    return operation | {"writes": False}
+
+
+def _parameters(schema: dict[str, Any]) -> dict[str, Any]:
+    """Returns each parameter's schema in the node's form, which has `required: true` inside."""
+    parameters = {}
+    for name, described in schema.get("properties", {}).items():
+        if "required" in described:
+            # The node would take an object's own list of required fields for that flag.
+            outer = {key: described[key] for key in ("type", "description") if key in described}
+            described = outer | {"anyOf": [described]}
+        if '"#/$defs/' in json.dumps(described):
+            # The node keeps nothing beside the parameters, so a recursive type moves inside.
+            text = json.dumps(described | {"$defs": schema.get("$defs", {})})
+            described = json.loads(text.replace('"#/$defs/', f'"#/properties/{name}/$defs/'))
+        required = name in schema.get("required", ())
+        parameters[name] = described | {"required": True} if required else described
+    return parameters
+
+
+def _signature(tool: Tool[..., Any]) -> str:
+    schema = json.dumps(tool.parameters, ensure_ascii=False, separators=(",", ":"))
+    path = names.tool_path(tool.name)
+    return f"\n### {tool.name}\n{tool.description}\nPath: {path}\nBody: {schema}\n"
+
+
+def _result_limit(tools: list[Tool[..., Any]]) -> dict[str, int]:
+    """The app cuts each result to its tool's limit, and the node must not cut it any shorter."""
+    largest = max(getattr(tool, "max_result_tokens", 0) or 0 for tool in tools)
+    return {"max_result_tokens": largest} if largest > 8000 else {}
