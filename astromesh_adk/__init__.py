@@ -30,9 +30,9 @@ from astromesh_adk.exceptions import (
 if TYPE_CHECKING:
     from astromesh_adk._client.client_async import AsyncNodeClient
     from astromesh_adk._client.client_sync import NodeClient
-    from astromesh_adk._client.manifests import Manifest, ManifestSource
     from astromesh_adk._concurrency.background_async import AsyncBackgroundIterator
     from astromesh_adk._concurrency.background_sync import BackgroundIterator
+    from astromesh_adk._manifests.sources import Manifest, ManifestSource
     from astromesh_adk._run.stream_async import AsyncRunStream
     from astromesh_adk._run.stream_sync import RunStream
 else:
@@ -40,8 +40,8 @@ else:
     _LAZY = {
         "AsyncBackgroundIterator": "_concurrency.background_async",
         "BackgroundIterator": "_concurrency.background_sync",
-        "Manifest": "_client.manifests",
-        "ManifestSource": "_client.manifests",
+        "Manifest": "_manifests.sources",
+        "ManifestSource": "_manifests.sources",
         "AsyncNodeClient": "_client.client_async",
         "AsyncRunStream": "_run.stream_async",
         "NodeClient": "_client.client_sync",

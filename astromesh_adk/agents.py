@@ -406,7 +406,7 @@ class Agent(Definition, Generic[OutputT]):
             ConfigurationError: There is no model, there are Python tools, or the memory is of a
                 kind that a node does not keep.
         """
-        from astromesh_adk._client.deployment import to_manifest
+        from astromesh_adk._manifests.definitions import to_manifest
 
         return to_manifest(self, drop_python_tools, templated)
 
