@@ -7,8 +7,10 @@ from typing import TypeAlias, Unpack
 from astromesh_adk._agent.fakes import FakeAgents
 from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._core.endpoint import (
+    ApiKey,
     ConnectionOptions,
     Endpoint,
+    clean_url,
     node_endpoint,
     node_url,
 )
@@ -23,12 +25,13 @@ _scopes: ContextVar[tuple[Endpoint, ...]] = ContextVar("astromesh_adk.remote", d
 
 
 def connect(
-    url: str | None = None, api_key: str | None = None, **options: Unpack[ConnectionOptions]
+    url: str | None = None, api_key: ApiKey | None = None, **options: Unpack[ConnectionOptions]
 ) -> None:
     """Sends the process's runs to a node. Nothing is opened until the first call.
 
     `url` defaults to `ASTROMESH_URL`. `api_key` defaults to `ASTROMESH_API_KEY`, unless
-    `ASTROMESH_URL` names another node, which that key then belongs to.
+    `ASTROMESH_URL` names another node, which that key then belongs to. `api_key` may also be a
+    function, `def` or `async def`, which is asked for the key before each request.
 
     Raises:
         ConfigurationError: There is no URL, or the URL, key or an option is not valid.
@@ -37,10 +40,17 @@ def connect(
     configured = os.environ.get("ASTROMESH_URL", "").strip()
     if url is None and not configured:
         raise ConfigurationError("connect() needs a url, or ASTROMESH_URL in the environment")
-    url = configured if url is None else url
-    if api_key is None and (not configured or node_url(configured) == node_url(url)):
+    url = clean_url(configured, "ASTROMESH_URL") if url is None else url
+    if api_key is None and (not configured or _is_same_node(configured, url)):
         api_key = os.environ.get("ASTROMESH_API_KEY")
     _connected = node_endpoint(url, api_key, **options)
+
+
+def _is_same_node(first: str, second: str) -> bool:
+    try:
+        return node_url(first) == node_url(second)
+    except ConfigurationError:
+        return False
 
 
 def disconnect() -> None:
@@ -59,7 +69,7 @@ class remote:
     """
 
     def __init__(
-        self, url: str, api_key: str | None = None, **options: Unpack[ConnectionOptions]
+        self, url: str, api_key: ApiKey | None = None, **options: Unpack[ConnectionOptions]
     ) -> None:
         self._endpoint = node_endpoint(url, api_key, **options)
 

@@ -10,7 +10,7 @@ from astromesh_adk._client.rag_async import Rag
 from astromesh_adk._client.workflows_async import Workflows
 from astromesh_adk._core.checks import check_timeout
 from astromesh_adk._core.deadline import DEFAULT_TIMEOUT
-from astromesh_adk._core.endpoint import ConnectionOptions, node_endpoint
+from astromesh_adk._core.endpoint import ApiKey, ConnectionOptions, node_endpoint
 from astromesh_adk._http.route import route_to
 from astromesh_adk._http.tcp_asyncio import current_pool
 from astromesh_adk._http.transport_async import send
@@ -27,7 +27,7 @@ class AsyncNodeClient:
 
     Args:
         url: The node's base URL.
-        api_key: The key for a gateway in front of it.
+        api_key: The key for a gateway in front of it, or a function that returns the key.
         timeout: The seconds that each request may take, retries included.
         options: As on `connect`.
 
@@ -38,7 +38,7 @@ class AsyncNodeClient:
     def __init__(
         self,
         url: str | None = None,
-        api_key: str | None = None,
+        api_key: ApiKey | None = None,
         *,
         timeout: float | None = DEFAULT_TIMEOUT,
         **options: Unpack[ConnectionOptions],

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
+import weakref
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Unpack
 from urllib.parse import quote, urlsplit
 
 import attrs
@@ -17,10 +18,16 @@ from astromesh_adk.exceptions import ConfigurationError
 if TYPE_CHECKING:
     from ssl import SSLContext
 
+# A key, or a function that returns the current one.
+ApiKey: TypeAlias = str | Callable[[], str | Awaitable[str]]
+
+SESSION_HEADER = "X-Astromesh-Session"
+_KEY_HEADERS = {"Authorization": "Bearer {}", "X-API-Key": "{}"}
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HOST = re.compile(r"[\w.-]+|[\da-f:.]+", re.ASCII)
 _OUR_HEADERS = re.compile(
     r"(?i)host|connection|upgrade|content-(length|type)|(accept|transfer)-encoding|sec-websocket-.*"
+    f"|{SESSION_HEADER}"
 )
 
 
@@ -53,18 +60,59 @@ class Endpoint:
 
     url: str
     headers: tuple[tuple[str, str], ...] = attrs.field(repr=False)
-    secrets: tuple[str, ...] = attrs.field(repr=False)
+    fixed_secrets: tuple[str, ...] = attrs.field(repr=False)
     verify: bool | str | SSLContext = attrs.field(repr=False)
     proxy: str | Literal[False] | None = attrs.field(repr=False)
     max_bytes: int = attrs.field(repr=False)
     tools_url: str | None = attrs.field(default=None, repr=False)
     tools_secret: str | None = attrs.field(default=None, repr=False)
+    rotating_key: RotatingKey | None = attrs.field(default=None, repr=False)
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """The values that no error may show."""
+        return (*self.fixed_secrets, *(self.rotating_key.in_use() if self.rotating_key else ()))
 
 
-def node_endpoint(url: str, api_key: str | None, **options: Unpack[ConnectionOptions]) -> Endpoint:
+class RotatingKey:
+    """An `api_key` that is a function, and those of its values that requests are using."""
+
+    def __init__(self, function: Callable[[], object]) -> None:
+        self.function = function
+        self._endpoints = weakref.WeakValueDictionary[str, Endpoint]()
+        self._latest: Endpoint | None = None  # keeps the newest entry alive between requests
+
+    def apply(self, endpoint: Endpoint, value: str | None) -> Endpoint:
+        """Returns `endpoint` with that key in its headers: the same object for the same key."""
+        if not (key := clean_key(value, "the value of the api_key function")):
+            raise ConfigurationError("the api_key function returned no key")
+        if (keyed := self._endpoints.get(key)) is None:
+            headers = (*_credentials(key).items(), *endpoint.headers)
+            keyed = self._endpoints.setdefault(key, attrs.evolve(endpoint, headers=headers))
+        self._latest = keyed
+        return keyed
+
+    def in_use(self) -> list[str]:
+        # Unlike a loop over the dictionary, this is safe while another thread adds to it.
+        return [reference.key for reference in self._endpoints.valuerefs()]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RotatingKey, (self.function,)
+
+
+def node_endpoint(
+    url: str, api_key: ApiKey | None, **options: Unpack[ConnectionOptions]
+) -> Endpoint:
+    if callable(api_key):
+        endpoint = new_endpoint(node_url(url), {}, **options)
+        _clean_headers(dict(endpoint.headers), _KEY_HEADERS)
+        return attrs.evolve(endpoint, rotating_key=RotatingKey(api_key))
     key = clean_key(api_key, "api_key")
-    credentials = {"Authorization": f"Bearer {key}", "X-API-Key": key} if key else {}
-    return new_endpoint(node_url(url), credentials, **options)
+    return new_endpoint(node_url(url), _credentials(key) if key else {}, **options)
+
+
+def _credentials(key: str) -> dict[str, str]:
+    return {name: form.format(key) for name, form in _KEY_HEADERS.items()}
 
 
 def new_endpoint(
@@ -168,6 +216,9 @@ def clean_secret(secret: str, name: str) -> str:
 
 
 def _clean_headers(headers: Mapping[str, str], credentials: Mapping[str, str]) -> dict[str, str]:
+    if not isinstance(headers, Mapping):
+        advice = ". For a key that changes, pass a function as api_key" * callable(headers)
+        raise ConfigurationError(f"headers must be a mapping, not {type(headers).__name__}{advice}")
     taken = {name.lower() for name in credentials}
     for name in headers:
         if not isinstance(name, str) or not _HEADER_NAME.fullmatch(name):

@@ -1,13 +1,15 @@
 """From an operation to a request's parts, and from a response's bytes to a value."""
 
+import hashlib
 import zlib
 from typing import Any, TypeVar, cast
 from urllib.parse import quote, urlencode
 
+import attrs
 import msgspec
 
 from astromesh_adk._core.checks import path_segment
-from astromesh_adk._core.endpoint import Endpoint
+from astromesh_adk._core.endpoint import SESSION_HEADER, Endpoint
 from astromesh_adk._core.json import DECODE_ERRORS, encode
 from astromesh_adk._core.limits import too_large
 from astromesh_adk._http import errors
@@ -30,6 +32,22 @@ def request_target(operation: Operation[Any]) -> str:
         for item in (value if isinstance(value, list) else [value])
     ]
     return f"{path}?{urlencode(query, quote_via=quote)}" if query else path
+
+
+def session_header(operation: Operation[Any]) -> dict[str, str]:
+    """Returns the header by which a load balancer keeps the operation's session on one node."""
+    session_id = operation.query.get("session_id") or getattr(operation.body, "session_id", None)
+    return _session_header(session_id) if isinstance(session_id, str) else {}
+
+
+def in_session(operation: Operation[T], session_id: str) -> Operation[T]:
+    """Returns a copy of an operation that names no session, addressed to that session's node."""
+    return attrs.evolve(operation, headers=operation.headers | _session_header(session_id))
+
+
+def _session_header(session_id: str) -> dict[str, str]:
+    # A hash, because the id opens the conversation, and gateways log headers.
+    return {SESSION_HEADER: hashlib.sha256(session_id.encode()).hexdigest()[:32]}
 
 
 def _as_text(value: object, name: str) -> str:

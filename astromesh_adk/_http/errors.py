@@ -24,6 +24,7 @@ from astromesh_node_api.types import Operation
 
 _MISSING_AGENT = re.compile(r"Agent '.*' not found")
 _TITLE = re.compile(r"(?i)<title>([^<]*)")
+_NUMBER = re.compile(r"[0-9]{1,9}(\.[0-9]+)?")
 _MAX_TEXT = 100_000
 _MAX_SUMMARY = 300
 
@@ -54,7 +55,7 @@ def status_error(
     secrets = [*endpoint.secrets, *secrets_in(to_plain(operation.body)).values()]
     error = _error(kind, endpoint, f"answered {status}", detail, secrets, advice)
     error.status = status
-    error.retry_after = _retry_after(headers.get("retry-after", ""))
+    error.retry_after = _retry_after(headers)
     return error
 
 
@@ -152,8 +153,11 @@ def _one_line(text: str) -> str:
     return shown + "…" * (len(line) > _MAX_SUMMARY)
 
 
-def _retry_after(header: str) -> float | None:
-    if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", header):
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    # OpenAI and Azure send this more exact form too.
+    if _NUMBER.fullmatch(milliseconds := headers.get("retry-after-ms", "")):
+        return float(milliseconds) / 1000
+    if _NUMBER.fullmatch(header := headers.get("retry-after", "")):
         return float(header)
     try:
         return max(0.0, email.utils.parsedate_to_datetime(header).timestamp() - time.time())

@@ -14,7 +14,7 @@ import httpx
 
 from astromesh_adk._core.endpoint import Endpoint, clean_key, clean_proxy
 from astromesh_adk._core.json import encode
-from astromesh_adk._http.encoding import request_target
+from astromesh_adk._http.encoding import request_target, session_header
 from astromesh_adk.exceptions import ConfigurationError
 from astromesh_node_api.types import Operation
 
@@ -55,13 +55,13 @@ def route_to(endpoint: Endpoint) -> Route:
 def build_request(endpoint: Endpoint, operation: Operation[Any]) -> httpx.Request:
     url, fixed_headers = _request_head(endpoint, request_target(operation))
     headers = list(fixed_headers)
-    for name, value in operation.headers.items():
-        if value is not None:
-            headers.append((name.encode(), clean_key(str(value), f"the header {name}").encode()))
     body = b""
     if operation.body is not None:
         body = encode(operation.body)
         headers.append((b"Content-Type", b"application/json"))
+    for name, value in (session_header(operation) | operation.headers).items():
+        if value is not None:
+            headers.append((name.encode(), clean_key(str(value), f"the header {name}").encode()))
     if body or operation.method != "GET":
         headers.append((b"Content-Length", b"%d" % len(body)))
     return httpx.Request(operation.method, url, headers=headers, stream=httpx.ByteStream(body))

@@ -9,9 +9,9 @@ from astromesh_adk._concurrency.tasks_asyncio import within
 from astromesh_adk._core.deadline import CONNECT_TIMEOUT, Deadline
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._http import errors
-from astromesh_adk._http.encoding import request_target
+from astromesh_adk._http.encoding import request_target, session_header
 from astromesh_adk._http.handshake import FrameTooLarge
-from astromesh_adk._http.retrying_async import with_retries
+from astromesh_adk._http.keys_async import with_current_key
 from astromesh_adk._http.route import Route, route_to
 from astromesh_adk._http.tcp_asyncio import SocketStream
 from astromesh_adk._http.transport_async import NetworkBackend, log_response
@@ -33,15 +33,18 @@ async def exchange(
 ) -> T:
     """Sends `message`, then passes each frame to `on_frame` until that returns a value."""
     url = "ws" + endpoint.url.removeprefix("http") + request_target(operation)
-    backend = NetworkBackend()
+    backend, in_use = NetworkBackend(), []
 
-    async def open_socket() -> WebSocket:
+    async def open_socket(keyed: Endpoint) -> WebSocket:
+        in_use.append(keyed)  # so that its key stays masked
         backend.drop()  # what an earlier attempt left
         try:
             async with within(Deadline(CONNECT_TIMEOUT, endpoint.url)):
                 stream = await _dial(backend, route_to(endpoint))
                 socket = WebSocket(stream, url, endpoint.max_bytes)
-                refusal = await socket.handshake(endpoint.headers)
+                refusal = await socket.handshake(
+                    (*keyed.headers, *session_header(operation).items())
+                )
         except _NETWORK_ERRORS as error:
             raise errors.unreachable(endpoint, error) from None
         except RemoteTimeoutError:
@@ -57,7 +60,7 @@ async def exchange(
         return socket
 
     try:
-        socket = await with_retries(open_socket, operation, deadline, endpoint.url)
+        socket = await with_current_key(open_socket, endpoint, operation, deadline)
         result = await socket.ask(message, on_frame)
         await socket.say_goodbye()
     except _NETWORK_ERRORS as error:

@@ -3,7 +3,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import httpcore
 import httpx
@@ -13,8 +13,8 @@ from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._http import errors
 from astromesh_adk._http.encoding import BodyDecoder, parse_body
+from astromesh_adk._http.keys_sync import with_current_key
 from astromesh_adk._http.retries import MayRepeat
-from astromesh_adk._http.retrying_sync import with_retries
 from astromesh_adk._http.route import Route, build_request, route_to
 from astromesh_adk._http.tcp_threads import SocketStream, current_pool
 from astromesh_node_api.types import Operation
@@ -83,33 +83,34 @@ def request(
     route = route_to(endpoint)
     pool = current_pool()
 
-    def attempt() -> T:
-        outgoing = build_request(endpoint, operation)
+    def attempt(keyed: Endpoint) -> T:
+        outgoing = build_request(keyed, operation)
         transport: SingleConnectionTransport = pool.take(route) or SingleConnectionTransport(route)
         try:
             response = transport.handle_request(outgoing)
             decoder = BodyDecoder(endpoint, response.headers.raw)
             status = response.status_code
             log_response(endpoint, operation, status)
-            if not 200 <= status < 300:
-                body = _read(response, decoder)
-                raise errors.status_error(
-                    endpoint, operation, status, response.headers, body, is_run=is_run
-                )
-            value = read(response, decoder)
+            value: Any = (read if response.is_success else _read)(response, decoder)
             response.close()
         except BaseException as error:
-            # After an error response too: the node hangs up unannounced after a plain 500.
             transport.drop()
             if isinstance(error, httpx.ConnectError | httpx.ProxyError):
                 raise errors.unreachable(endpoint, error) from None
             if isinstance(error, httpx.HTTPError):
                 raise errors.lost(endpoint, error) from None
             raise
-        pool.give(transport)
-        return value
+        if status < 500:
+            pool.give(transport)
+        else:
+            transport.drop()  # the node hangs up unannounced after a plain 500
+        if not response.is_success:
+            raise errors.status_error(
+                endpoint, operation, status, response.headers, value, is_run=is_run
+            )
+        return cast(T, value)
 
-    return with_retries(attempt, operation, deadline, endpoint.url, may_repeat)
+    return with_current_key(attempt, endpoint, operation, deadline, may_repeat)
 
 
 def log_response(endpoint: Endpoint, operation: Operation[Any], status: int) -> None:

@@ -6,6 +6,7 @@ import dataclasses
 import datetime
 import decimal
 import enum
+import hashlib
 import logging
 import pickle
 import ssl
@@ -147,6 +148,29 @@ async def test_the_environments_key_goes_to_the_environments_node(ask, serve, mo
     assert sent == [KEY, KEY, None]
 
 
+@pytest.mark.parametrize("malformed", ["node:8000", "http://node:port", "http://["])
+async def test_a_malformed_variable_matters_only_if_it_is_used(ask, serve, monkeypatch, malformed):
+    server = serve()
+    monkeypatch.setenv("ASTROMESH_URL", malformed)
+    monkeypatch.setenv("ASTROMESH_API_KEY", KEY)
+    with pytest.raises(ConfigurationError, match="ASTROMESH_URL"):
+        connect()
+    connect(server.url)
+    assert (await ask()).answer == "hi"
+    assert "x-api-key" not in server.requests[0].headers
+
+
+async def test_a_session_has_one_header_on_every_way_to_the_node(mode, serve):
+    server = serve()
+    await mode.run(Agent("a"), "hi", "año 1")
+    await collect(mode.stream(Agent("b"), "hi", "año 1", via="websocket"))
+    await mode.client().agents.run("c", "hi", session_id="año 1")
+    await mode.run(Agent("a"), "hi", "año 2")
+    *same, other = (request.headers["x-astromesh-session"] for request in server.requests)
+    assert same == [hashlib.sha256("año 1".encode()).hexdigest()[:32]] * 3
+    assert other not in same
+
+
 @pytest.mark.parametrize(
     ("typed", "prefix"),
     [
@@ -181,6 +205,9 @@ async def test_urls_as_people_type_them(ask, serve, typed, prefix, host):
         ({"url": "http://node", "headers": {"X-A": f"{KEY}\nX-B: 1"}}, "line break"),
         ({"url": "http://node", "headers": {"X A": "1"}}, "header name"),
         ({"url": "http://node", "api_key": KEY, "headers": {"x-api-key": "1"}}, "cannot set"),
+        ({"url": "http://node", "api_key": str, "headers": {"x-api-key": "1"}}, "cannot set"),
+        ({"url": "http://node", "headers": dict}, "mapping.*a function as api_key"),
+        ({"url": "http://node", "headers": [("X-A", "1")]}, "mapping, not list"),
         ({"url": "http://node", "verify": "no-such.pem"}, "no CA file"),
         ({"url": "http://node", "proxy": f"socks5://me:{KEY}@proxy"}, "not supported"),
         ({"url": "http://node", "max_bytes": 0}, "max_bytes"),

@@ -123,7 +123,11 @@ class Server(socketserver.ThreadingTCPServer):
     allow_reuse_address = True
     request_queue_size = 2048
 
-    def __init__(self, handler=echo, *, tls=None, host="127.0.0.1", port=0, record=True):
+    def __init__(
+        self, handler=echo, *, tls=None, host="127.0.0.1", port=0, record=True, chain_route=False
+    ):
+        """Unless `chain_route` is set, it tells the client itself that no agent has a chain."""
+        self.chain_route = chain_route
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         super().__init__((host, port), None)
         self.handler, self.tls, self.record = handler, tls, record
@@ -144,6 +148,9 @@ class Server(socketserver.ThreadingTCPServer):
             with sock, sock.makefile("rb") as reader:
                 while True:
                     peer = Peer(sock, reader, self)
+                    if peer.target.endswith("/chain") and not self.chain_route:
+                        peer.respond(404, {"detail": "The agent has no chain"})
+                        continue
                     if self.record:
                         self.requests.append(peer)
                     self.handler(peer)

@@ -1,0 +1,57 @@
+"""Gives each attempt at a request the connection's current key."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from astromesh_adk._concurrency.tasks_asyncio import Returns
+from astromesh_adk._concurrency.user_code_asyncio import call_user
+from astromesh_adk._core.deadline import Deadline
+from astromesh_adk._core.endpoint import Endpoint, RotatingKey
+from astromesh_adk._http.retries import MayRepeat
+from astromesh_adk._http.retrying_async import with_retries
+from astromesh_adk.exceptions import ConfigurationError, RemoteError
+from astromesh_node_api.types import Operation
+
+T = TypeVar("T")
+
+
+async def with_current_key(
+    attempt: Callable[[Endpoint], Returns[T]],
+    endpoint: Endpoint,
+    operation: Operation[Any],
+    deadline: Deadline,
+    may_repeat: MayRepeat | None = None,
+) -> T:
+    """Makes attempts as the retry rules allow, and starts once more if a refused key has changed.
+
+    `attempt` is passed the endpoint whose headers hold the key to send.
+    """
+
+    def retried(job: Callable[[], Returns[T]]) -> Returns[T]:
+        return with_retries(job, operation, deadline, endpoint.url, may_repeat)
+
+    if (key := endpoint.rotating_key) is None:
+        return await retried(lambda: attempt(endpoint))
+    used, renewed = endpoint, None
+
+    async def attempt_with_key() -> T:
+        nonlocal used, renewed
+        used, renewed = renewed or await _ask_for_key(endpoint, key), None
+        return await attempt(used)
+
+    try:
+        return await retried(attempt_with_key)
+    except RemoteError as error:
+        # A 401 comes from a gateway, so the request was not carried out.
+        if error.status != 401 or (renewed := await _ask_for_key(endpoint, key)) is used:
+            raise
+    return await retried(attempt_with_key)
+
+
+async def _ask_for_key(endpoint: Endpoint, key: RotatingKey) -> Endpoint:
+    try:
+        value = await call_user(key.function)
+    except Exception as error:
+        # Its message could hold a credential.
+        raise ConfigurationError(f"the api_key function raised {type(error).__name__}") from error
+    return key.apply(endpoint, value)
