@@ -26,6 +26,7 @@ class AgentOptions(TypedDict, total=False):
     fallback_model: str | None
     routing: str
     model_config: Mapping[str, Any] | None
+    max_tool_result_tokens: int | None
 
 
 class Definition:
@@ -43,6 +44,7 @@ class Definition:
     fallback_model: str | None = None
     routing: str = "cost_optimized"
     model_config: Mapping[str, Any] | None = None
+    max_tool_result_tokens: int | None = None
     output_type: type[Any] | None = None
     _bound: Endpoint | None = None
 
@@ -60,6 +62,8 @@ class Definition:
         vars(self).update({key: value for key, value in given.items() if value is not None})
         self.name = path_segment(self.name, "an agent's name")
         require_positive(self.max_iterations, "max_iterations")
+        if self.max_tool_result_tokens is not None:
+            require_positive(self.max_tool_result_tokens, "max_tool_result_tokens")
         # Per instance, so that appending to one agent's list changes no other agent.
         self.tools = [_as_tool(self._bound_if_method(entry)) for entry in self.tools or ()]
 
@@ -82,7 +86,15 @@ class Definition:
 
 
 class AgentTool:
-    """An agent that another agent can ask. `Agent.as_tool` makes one."""
+    """An agent that another agent can ask. `Agent.as_tool` makes one.
+
+    Attributes:
+        delegate: A team's own way to run the call that asks the agent.
+        final: Whether that agent's answer ends the asking run. It is read after the call.
+    """
+
+    delegate: Callable[[Any], Any] | None = None
+    final: bool = False
 
     def __init__(self, agent: Definition, name: str | None, description: str | None) -> None:
         self.agent = agent
@@ -106,12 +118,32 @@ def tools_of(agent: Definition) -> list[Tool[..., Any] | AgentTool | Mapping[str
     return [_as_tool(entry) for entry in agent.tools or ()]
 
 
+def python_tools(agent: Definition) -> dict[str, Tool[..., Any]]:
+    """Returns the agent's own Python tools by name, without its sub-agents."""
+    return {entry.name: entry for entry in tools_of(agent) if isinstance(entry, Tool)}
+
+
+def identity(agent: Definition) -> tuple[object, ...]:
+    """Equal for one definition that is built twice, as in a view, and not for a namesake."""
+    kind, handler = type(agent), agent.handle
+    code = getattr(handler, "__module__", None), getattr(handler, "__qualname__", None)
+    return agent.name, str(agent.system_prompt), kind.__module__, kind.__qualname__, code
+
+
+def has_own_tools(agent: Definition) -> bool:
+    """Whether any of its tools is a Python tool or a sub-agent."""
+    return not all(isinstance(entry, Mapping) for entry in agent.tools or ())
+
+
 def has_handler(agent: Definition) -> bool:
-    """False for a handler that is only a docstring: the usual way to write a prompt."""
+    """Whether the handler is more than a docstring. For messages only: a local run calls any."""
     if (code := getattr(agent.handle, "__code__", None)) is None:
         return True
+    import dis
+
     constants = set(code.co_consts) - {None, agent.handle.__doc__}
-    return bool(code.co_names or code.co_freevars or constants)
+    reads_a_variable = any("FAST" in step.opname for step in dis.get_instructions(code))
+    return bool(code.co_names or code.co_freevars or constants or reads_a_variable)
 
 
 def _as_tool(entry: object) -> Tool[..., Any] | AgentTool | Mapping[str, Any]:

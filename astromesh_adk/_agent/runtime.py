@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import threading
 from collections import OrderedDict, deque
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
+from astromesh_adk._agent.definition import Definition, identity
 from astromesh_adk._core.checks import require_positive
 from astromesh_adk._core.endpoint import (
     ConnectionOptions,
@@ -56,15 +57,15 @@ class Memory:
     def __init__(self, max_turns: int, max_sessions: int) -> None:
         self._max_turns = max_turns
         self._max_sessions = max_sessions
-        self._sessions: OrderedDict[tuple[str, str], deque[tuple[str, str]]] = OrderedDict()
+        self._sessions: OrderedDict[tuple[object, str], deque[tuple[str, Any]]] = OrderedDict()
         self._lock = threading.Lock()
 
-    def recall(self, agent: str, session_id: str) -> list[tuple[str, str]]:
+    def recall(self, agent: Definition, session_id: str) -> list[tuple[str, Any]]:
         with self._lock:
-            return list(self._sessions.get((agent, session_id), ()))
+            return list(self._sessions.get((identity(agent), session_id), ()))
 
-    def remember(self, agent: str, session_id: str, query: str, answer: str) -> None:
-        key = agent, session_id
+    def remember(self, agent: Definition, session_id: str, query: str, answer: Any) -> None:
+        key = identity(agent), session_id
         with self._lock:
             self._sessions.setdefault(key, deque(maxlen=self._max_turns)).append((query, answer))
             self._sessions.move_to_end(key)

@@ -3,9 +3,10 @@
 
 import functools
 from collections.abc import Callable
+from contextvars import ContextVar
 
 from astromesh_adk._agent.call import Call, default_origin, new_call
-from astromesh_adk._agent.definition import Definition, has_handler
+from astromesh_adk._agent.definition import AgentTool, Definition, has_own_tools
 from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._agent.targets import choose_target
 from astromesh_adk._concurrency.background_sync import EventSink
@@ -14,6 +15,7 @@ from astromesh_adk._concurrency.thread_call import ThreadCall
 from astromesh_adk._concurrency.user_code_threads import Bridge, call_user
 from astromesh_adk._core.checks import require_text
 from astromesh_adk._core.deadline import Deadline
+from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.results import RunResult, StreamEvent, run_step
 from astromesh_adk._core.schemas import output_schema
 from astromesh_adk._local import chat
@@ -22,7 +24,9 @@ from astromesh_adk._local.recorder import RunRecorder
 from astromesh_adk._local.rules import check_runs_locally
 from astromesh_adk._local.tools_sync import ToolRunner
 from astromesh_adk._tools.context import RunContext
-from astromesh_adk.exceptions import ModelError
+from astromesh_adk.exceptions import ADKError, ModelError
+
+_current: ContextVar["LocalRun | None"] = ContextVar("astromesh_adk.local_run", default=None)
 
 
 class LocalRun:
@@ -35,9 +39,8 @@ class LocalRun:
         deadline: Deadline,
         sink: EventSink[StreamEvent] | None,
         execute: Callable[[Call], Returns[RunResult]],
-        reader: Callable[[ThreadCall], None] | None = None,
     ) -> None:
-        check_runs_locally(call.agent)
+        check_runs_locally(call)
         self._runtime = runtime
         self._call = call
         self._agent = call.agent
@@ -46,65 +49,89 @@ class LocalRun:
         self._recorder = RunRecorder(call)
         self._model = ModelCaller(runtime, call, deadline, self._recorder)
         self._loop_answer: str | None = None
+        self._streamed: str | None = None
         self._deadline = deadline
         self._bridge = Bridge()
+        outer = _current.get()
+        self._parent = outer if outer and outer._call is call.parent else None
         # A blocking stream runs in the background, but its tools belong in its reader's thread.
-        self._reader = sink.run_in_reader if sink else reader
+        self._reader: Callable[[ThreadCall], None] | None = (
+            sink.run_in_reader if sink else self._parent._reader if self._parent else None
+        )
+        wrap = self._bridge.wrap
         self._tools = ToolRunner(
-            call.agent,
+            call,
             recorder=self._recorder,
             sink=sink,
             hand_over=self._reader,
             ask_agent=self._ask,
-            context=self._context,
+            context=lambda: self._ctx,
+        )
+        self._ctx: RunContext = RunContext(
+            call.query,
+            call.session_id,
+            call.context or {},
+            call.origin,
+            agent_name=call.agent.name,
+            tools=[tool.name for tool in self._tools.tools],
+            methods={
+                "run_default": wrap(self._run_loop),
+                "complete": wrap(self._complete),
+                "call_tool": wrap(self._tools.call),
+            },
         )
 
     def run(self) -> RunResult:
         call, agent = self._call, self._agent
-        token = default_origin.set("agent")
+        origin, current = default_origin.set("agent"), _current.set(self)
         try:
-            answer = self._run_handler() if has_handler(agent) else None
+            answer = self._run_handler()
             if answer is None:
                 answer = self._loop_answer
             if answer is None:
-                answer = (self._run_loop()).answer
+                answer = (self._run_loop(stream=True)).answer
+        except Exception as error:
+            if isinstance(error, ADKError):
+                error.result = self._result("")
+            elif self._parent:
+                self._parent._recorder.include(self._result(""))  # it has cost money too
+            raise
         finally:
             self._bridge.close()
-            default_origin.reset(token)
+            _current.reset(current)
+            default_origin.reset(origin)
         if answer != self._loop_answer:
             self._recorder.steps.append(run_step(result=answer))
+        if answer != self._streamed:
             self._emit_text(answer)
         if agent.memory:
-            self._runtime.memory.remember(agent.name, call.session_id, call.query, answer)
-        return self._recorder.result(answer)
+            self._runtime.memory.remember(agent, call.session_id, call.query, answer)
+        return self._result(answer)
 
     def _run_handler(self) -> str | None:
-        handler = functools.partial(self._agent.handle, self._context())
+        if getattr(self._agent.handle, "__func__", None) is Definition.handle:
+            return None
+        handler = functools.partial(self._agent.handle, self._ctx)
         # Apart from a stream's producer, so that a stuck handler cannot hold up the deadline.
         answer = call_user(handler, ThreadCall.start if self._sink else None)
         if isinstance(answer, RunResult):
             return answer.answer
         return None if answer is None else require_text(answer, "what a handler returns")
 
-    def _context(self) -> RunContext:
-        call = self._call
-        wrap = self._bridge.wrap
-        methods = wrap(self._run_loop), wrap(self._complete), wrap(self._tools.call)
-        return RunContext(call.query, call.session_id, call.context or {}, call.origin, *methods)
-
-    def _run_loop(self) -> RunResult:
+    def _run_loop(self, stream: bool) -> RunResult:
         call, agent = self._call, self._agent
         schema = output_schema(call.output_type)
-        history = self._runtime.memory.recall(agent.name, call.session_id) if agent.memory else []
-        messages = chat.opening_messages(agent.system_prompt, history, call.query, schema)
-        on_text = self._emit_text if self._sink else None
+        history = self._runtime.memory.recall(agent, call.session_id) if agent.memory else []
+        messages = chat.opening_messages(agent.system_prompt, history, call.content, schema)
+        on_text = self._emit_text if self._sink and stream else None
         for _ in range(agent.max_iterations):
             reply = self._model.ask(messages, self._tools.tools, schema, on_text)
             if not reply.calls:
-                self._loop_answer = reply.text
-                self._recorder.steps.append(run_step(result=reply.text))
-                return self._recorder.result(reply.text)
+                self._streamed = reply.text if stream else None
+                return self._end_loop(reply.text)
             observations = self._tools.answer(reply)
+            if self._tools.final_answer is not None:
+                return self._end_loop(self._tools.final_answer)
             messages.append(reply.message())
             messages += map(chat.tool_message, reply.calls, observations)
         raise ModelError(
@@ -113,23 +140,43 @@ class LocalRun:
             detail=self._recorder.steps,
         )
 
+    def _end_loop(self, answer: str) -> RunResult:
+        self._loop_answer = answer
+        self._recorder.steps.append(run_step(result=answer))
+        return self._result(answer)
+
     def _complete(self, prompt: str) -> str:
         messages = chat.opening_messages(
             self._agent.system_prompt, [], require_text(prompt, "prompt")
         )
         return (self._model.ask(messages, [], None, None)).text
 
-    def _ask(self, agent: Definition, query: str) -> str:
+    def _ask(self, tool: AgentTool, query: str) -> RunResult:
+        agent = tool.agent
         target = choose_target(agent._bound, None, self._runtime)
-        call = new_call(agent, query, target=target, options={"timeout": None, "origin": "agent"})
-        if not isinstance(target, LocalRuntime):
-            self._recorder.include(result := self._execute(call))
-            return result.answer
-        run = LocalRun(target, call, self._deadline, None, self._execute, self._reader)
+        # The context says who the user is. A node gets it only if tools of ours may need it.
+        needs_context = not isinstance(target, Endpoint) or has_own_tools(agent)
+        call = new_call(
+            agent,
+            query,
+            context=self._call.context if needs_context else None,
+            target=target,
+            parent=self._call,
+            options={"timeout": max(self._deadline.left(), 0.001), "origin": "agent"},
+        )
         try:
-            return (run.run()).answer
-        finally:
-            self._recorder.include(run._recorder.result(""))  # a failed run has cost money too
+            result: RunResult = (tool.delegate or self._execute)(call)
+        except ADKError as error:
+            if error.result:
+                self._recorder.include(error.result)  # a failed run has cost money too
+            raise
+        self._recorder.include(result)
+        return result
+
+    def _result(self, answer: str) -> RunResult:
+        result = self._recorder.result(answer)
+        result.metadata["propuestas"] = list(self._tools.proposals.entries)
+        return result
 
     def _emit_text(self, text: str) -> None:
         if text and self._sink:

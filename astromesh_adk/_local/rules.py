@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from astromesh_adk._agent.call import Call
 from astromesh_adk._agent.definition import AgentTool, Definition, tools_of
 from astromesh_adk._tools.tool import Tool
 from astromesh_adk.exceptions import ConfigurationError
@@ -11,11 +12,19 @@ from astromesh_adk.exceptions import ConfigurationError
 _FOREIGN_HOOKS = ("on_before_run", "on_after_run", "on_tool_call", "system_prompt_fn")
 
 
-def check_runs_locally(agent: Definition) -> None:
+def check_runs_locally(call: Call) -> None:
+    agent = call.agent
+    if call.connections:
+        raise ConfigurationError(
+            "connections= holds credentials for a node's tools, and this run is local. "
+            "Give a Python tool what it needs through context=."
+        )
     node_only = {
         f"pattern={agent.pattern!r}": agent.pattern != "react",
-        f"routing={agent.routing!r}": agent.routing != Definition.routing,
-        "guardrails": agent.guardrails not in (None, {}, {"input": [], "output": []}),
+        f"routing={agent.routing!r}": (
+            agent.fallback_model and agent.routing != Definition.routing
+        ),
+        "guardrails": any((agent.guardrails or {}).values()),
         "memory other than 'in_memory'": agent.memory and agent.memory != "in_memory",
         "tools given as dicts": any(isinstance(entry, Mapping) for entry in agent.tools or ()),
     }
@@ -31,15 +40,18 @@ def check_runs_locally(agent: Definition) -> None:
         )
 
 
-def local_tools(agent: Definition) -> dict[str, tuple[Tool[..., Any], Definition | None]]:
+def local_tools(agent: Definition) -> dict[str, tuple[Tool[..., Any], AgentTool | None]]:
     """Each tool by name, with the agent that it asks, if it is one of those."""
-    tools: dict[str, tuple[Tool[..., Any], Definition | None]] = {}
+    tools: dict[str, tuple[Tool[..., Any], AgentTool | None]] = {}
     for entry in tools_of(agent):
-        tool, asked = (
-            (entry.question, entry.agent) if isinstance(entry, AgentTool) else (entry, None)
-        )
+        tool, asked = (entry.question, entry) if isinstance(entry, AgentTool) else (entry, None)
         if isinstance(tool, Tool):
             if tool.name in tools:
                 raise ConfigurationError(f"The agent {agent.name!r} has two tools {tool.name!r}")
             tools[tool.name] = tool, asked
     return tools
+
+
+def is_for_a_person(call: Call) -> bool:
+    """Whether a person started the outermost run, and so will see what this one proposes."""
+    return is_for_a_person(call.parent) if call.parent else call.origin == "human"

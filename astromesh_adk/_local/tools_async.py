@@ -1,24 +1,31 @@
 """Runs the tool calls of a local run, and records each one as a step."""
 
 import functools
-import logging
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from astromesh_adk._agent.definition import Definition
+from astromesh_adk._agent.call import Call
+from astromesh_adk._agent.definition import AgentTool
 from astromesh_adk._concurrency.background_async import EventSink
 from astromesh_adk._concurrency.tasks_asyncio import Returns, gather
 from astromesh_adk._concurrency.thread_call import ThreadCall
-from astromesh_adk._concurrency.user_code_asyncio import call_user
-from astromesh_adk._core.results import StreamEvent, run_step, step_event
+from astromesh_adk._core.chunks import new_id
+from astromesh_adk._core.results import (
+    RunResult,
+    StreamEvent,
+    run_step,
+    step_event,
+    tool_result_event,
+)
 from astromesh_adk._local.chat import Reply
 from astromesh_adk._local.recorder import RunRecorder
-from astromesh_adk._local.rules import local_tools
+from astromesh_adk._local.rules import is_for_a_person, local_tools
 from astromesh_adk._tools.context import RunContext
-from astromesh_adk._tools.observations import observe, observe_failure, observed
-from astromesh_adk.exceptions import ConfigurationError
-
-logger = logging.getLogger("astromesh_adk")
+from astromesh_adk._tools.invoke_async import invoke
+from astromesh_adk._tools.observations import BadCall
+from astromesh_adk._tools.outcomes import Outcome
+from astromesh_adk._tools.proposals import NOTICE, Proposals
+from astromesh_adk._tools.tool import is_withheld
 
 
 class ToolRunner:
@@ -26,22 +33,25 @@ class ToolRunner:
 
     Args:
         hand_over: Gives a `def` tool to the thread that should run it.
-        ask_agent: Runs a sub-agent on a query, and returns its answer.
-        context: Makes the `RunContext` for a tool that takes one.
+        ask_agent: Runs a sub-agent on a query.
+        context: Returns the `RunContext` for a tool that takes one.
     """
 
     def __init__(
         self,
-        agent: Definition,
+        call: Call,
         *,
         recorder: RunRecorder,
         sink: EventSink[StreamEvent] | None,
         hand_over: Callable[[ThreadCall], None] | None,
-        ask_agent: Callable[[Definition, str], Returns[str]],
+        ask_agent: Callable[[AgentTool, str], Returns[RunResult]],
         context: Callable[[], RunContext],
     ) -> None:
-        self._by_name = local_tools(agent)
+        self._by_name = local_tools(call.agent)
         self.tools = [tool for tool, _ in self._by_name.values()]
+        self.proposals = Proposals(call.agent.name, is_for_a_person(call))
+        self.final_answer: str | None = None
+        self._call = call
         self._recorder = recorder
         self._sink = sink
         self._hand_over = hand_over
@@ -50,16 +60,20 @@ class ToolRunner:
 
     async def answer(self, reply: Reply) -> list[str]:
         """Makes the calls of a model's reply, and returns what the model is told of each."""
-        steps = [self._begin_step(c.name, c.arguments, reply.text, c.id) for c in reply.calls]
-        await gather([functools.partial(self._attempt, step) for step in steps])
-        return [step["observation"] for step in steps]
+        jobs = []
+        for call in reply.calls:
+            step = self._begin_step(call.name, call.arguments, call.id, reply.text)
+            jobs.append(functools.partial(self._perform, step, call.id, "".join(call.pieces)))
+        return [outcome.for_model for outcome in await gather(jobs)]
 
     async def call(self, name: str, arguments: Mapping[str, Any]) -> Any:
         """Makes one call for a handler, and returns the tool's value."""
-        return await self._perform(self._begin_step(name, dict(arguments)))
+        call_id = f"call_{new_id()}"
+        step = self._begin_step(name, arguments, call_id)
+        return (await self._perform(step, call_id, arguments)).unwrap()
 
     def _begin_step(
-        self, name: str, arguments: Any, thought: str = "", call_id: str | None = None
+        self, name: str, arguments: Any, call_id: str, thought: str = ""
     ) -> dict[str, Any]:
         step = run_step(thought=thought, action=name, action_input=arguments)
         self._recorder.steps.append(step)
@@ -67,30 +81,35 @@ class ToolRunner:
             self._sink.emit(step_event(name, arguments, call_id))
         return step
 
-    async def _attempt(self, step: dict[str, Any]) -> None:
+    async def _perform(self, step: dict[str, Any], call_id: str, arguments: Any) -> Outcome:
+        name, outcome = step["action"], None
         try:
-            await self._perform(step)
+            with self._recorder.span("tool.call", tool=name):
+                outcome = await self._attempt(name, arguments or {})
+                outcome.unwrap()
         except Exception as error:
-            # The model gets the error as the call's result, and may do better.
-            level = logging.DEBUG if isinstance(error, ConfigurationError) else logging.WARNING
-            logger.log(level, "The tool %r failed", step["action"], exc_info=level > logging.DEBUG)
+            if outcome is None:
+                (outcome := Outcome(error=error)).log(name)
+        step["observation"] = outcome.for_caller
+        if self._sink and self._call.tool_results:
+            text = outcome.for_model
+            self._sink.emit(tool_result_event(name, call_id, outcome.ok, text), len(text))
+        return outcome
 
-    async def _perform(self, step: dict[str, Any]) -> Any:
-        try:
-            with self._recorder.span("tool.call", tool=step["action"]):
-                value, step["observation"] = observe(
-                    await self._invoke(step["action"], step["action_input"])
-                )
-        except Exception as error:
-            step["observation"] = observe_failure(error)
-            raise
-        return value
-
-    async def _invoke(self, name: str, arguments: Any) -> Any:
+    async def _attempt(self, name: str, arguments: Any) -> Outcome:
         if name not in self._by_name:
-            raise ConfigurationError(f"there is no tool {name!r}; there are {list(self._by_name)}")
-        tool, agent = self._by_name[name]
-        bound = tool._arguments.bind(arguments, self._context)
-        if agent:
-            return await self._ask_agent(agent, bound())
-        return await call_user(observed(bound), self._hand_over)
+            raise BadCall.no_such_tool(name, self._by_name)
+        tool, sub_agent = self._by_name[name]
+        limit = self._call.agent.max_tool_result_tokens
+        if is_withheld(tool):
+            self.proposals.add(tool, arguments)
+            return Outcome(NOTICE, NOTICE)
+        if sub_agent is None:
+            return await invoke(
+                tool, arguments, self._context(), max_result_tokens=limit, hand_over=self._hand_over
+            )
+        result = await self._ask_agent(sub_agent, tool._arguments.check(arguments)["query"])
+        self.proposals.adopt(result.metadata.get("propuestas", []), sub_agent.agent.name)
+        if sub_agent.final and self.final_answer is None:
+            self.final_answer = result.answer
+        return Outcome(result.answer, result.answer).cut_to(limit)

@@ -16,13 +16,14 @@ from astromesh_adk._core.json import DECODE_ERRORS, ENCODE_ERRORS, encode
 from astromesh_adk._core.schemas import has_pydantic_rules, json_schema, validate
 from astromesh_adk._tools import docstrings
 from astromesh_adk._tools.context import RunContext
+from astromesh_adk._tools.observations import BadCall
 from astromesh_adk.exceptions import ConfigurationError
 
 _REQUIRED = inspect.Parameter.empty
 
 
 class Arguments:
-    def __init__(self, function: Callable[..., Any], tool_name: str, docstring: str) -> None:
+    def __init__(self, function: Any, tool_name: str, docstring: str) -> None:
         self._function = function
         self._what = f"the tool {tool_name!r}"
         fields = self._read_signature()
@@ -45,13 +46,21 @@ class Arguments:
     def bind(self, arguments: Any, context: Callable[[], RunContext]) -> Callable[[], Any]:
         """The call that a model asked for, ready to make."""
         try:
+            if isinstance(arguments, str | bytes):
+                arguments = msgspec.json.decode(arguments)
             valid = validate(arguments, self._type)
         except DECODE_ERRORS as error:
-            raise ConfigurationError(f"bad arguments for {self._what}: {error}") from None
+            raise BadCall(f"bad arguments for {self._what}: {error}") from None
         given = msgspec.structs.asdict(valid) if isinstance(valid, msgspec.Struct) else dict(valid)
         keywords = {name: value for name, value in given.items() if value is not msgspec.UNSET}
         keywords.update((name, context()) for name in self._context_names)
         return functools.partial(self._function, **keywords)
+
+    def check(self, arguments: Any) -> dict[str, Any]:
+        """Returns the arguments as plain JSON, to show and to keep, or raises `BadCall`."""
+        self.bind(arguments, lambda: RunContext("", ""))
+        text = arguments if isinstance(arguments, str | bytes) else encode(arguments)
+        return msgspec.json.decode(text, type=dict[str, Any])
 
     def _read_signature(self) -> dict[str, tuple[Any, Any]]:
         """Each parameter's type and default. What a partial has bound is not the model's to set."""

@@ -1,34 +1,63 @@
-"""What a local agent's handler is given."""
+"""What a handler, a hook or a tool is told about the run in progress."""
 
+from __future__ import annotations
+
+import datetime
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 import attrs
+
+from astromesh_adk.exceptions import ConfigurationError
 
 
 @attrs.frozen
 class RunContext:
     """The run in progress. A tool gets one too, through a parameter of this type.
 
-    Await its methods in an `async def` function; in a `def` one they block.
+    Await its methods in an `async def` function. In a `def` function they block.
+
+    Attributes:
+        query: What the agent was asked.
+        session_id: The conversation's id.
+        context: The mapping that the caller gave as `context=`.
+        origin: Whether a person or another agent is asking.
+        agent_name: The name of the agent that is running.
+        tools: The names of that agent's tools.
+        timestamp: When this context was made, in UTC.
     """
 
     query: str
     session_id: str
-    context: Mapping[str, Any] = attrs.field(repr=False)
-    origin: Literal["human", "agent"]
-    _run_default: Callable[[], Any] = attrs.field(repr=False)
-    _complete: Callable[[str], Any] = attrs.field(repr=False)
-    _call_tool: Callable[[str, Mapping[str, Any]], Any] = attrs.field(repr=False)
+    context: Mapping[str, Any] = attrs.field(factory=dict, repr=False)
+    origin: Literal["human", "agent"] = "human"
+    agent_name: str = ""
+    tools: list[str] = attrs.Factory(list)
+    timestamp: datetime.datetime = attrs.Factory(lambda: datetime.datetime.now(datetime.UTC))
+    _methods: Mapping[str, Callable[..., Any]] = attrs.field(factory=dict, repr=False, eq=False)
 
-    def run_default(self) -> Any:
+    @property
+    def user_id(self) -> Any:
+        """The `user_id` in `context`, or None."""
+        return self.context.get("user_id")
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """Everything in `context` but `user_id`."""
+        return {key: value for key, value in self.context.items() if key != "user_id"}
+
+    def run_default(self, *, stream: bool = False) -> Any:
         """Runs the tool-calling loop on the query, and returns its `RunResult`.
+
+        Args:
+            stream: Send the model's text to the caller's stream as it arrives. By default the
+                stream gets only the text that the handler returns.
 
         Raises:
             ModelError: The model failed, or reached `max_iterations`.
-            ConfigurationError: The agent has no model, or the model's key is not set.
+            ConfigurationError: The agent has no model, or is not running in this process.
         """
-        return self._run_default()
+        return self._call("run_default", stream)
 
     def complete(self, prompt: str) -> Any:
         """Asks the model once, with the system prompt and no tools, and returns its text.
@@ -37,15 +66,31 @@ class RunContext:
 
         Raises:
             ModelError: The model failed.
-            ConfigurationError: The agent has no model, or the model's key is not set.
+            ConfigurationError: The agent has no model, or is not running in this process.
         """
-        return self._complete(prompt)
+        return self._call("complete", prompt)
 
-    def call_tool(self, name: str, arguments: Mapping[str, Any] | None = None) -> Any:
+    def call_tool(
+        self,
+        name: str,
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        args: Mapping[str, Any] | None = None,
+    ) -> Any:
         """Calls one of the agent's tools, records the step, and returns the tool's value.
+
+        `args` is another name for `arguments`.
 
         Raises:
             ConfigurationError: There is no such tool, or the arguments do not fit it.
             Exception: Whatever the tool raises.
         """
-        return self._call_tool(name, arguments or {})
+        return self._call("call_tool", name, {**(arguments or {}), **(args or {})})
+
+    def _call(self, method: str, *args: Any) -> Any:
+        if method not in self._methods:
+            raise ConfigurationError(
+                f"ctx.{method}() works only while the agent's loop runs in this process. "
+                "To ask a model from here, run another Agent."
+            )
+        return self._methods[method](*args)

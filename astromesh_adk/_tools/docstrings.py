@@ -1,6 +1,7 @@
 """Reads a tool's description, and its parameters', from a Google, Sphinx or NumPy docstring."""
 
 import re
+from typing import NamedTuple
 
 _FIRST_SECTION = re.compile(
     r"^(?:(?:Args|Arguments|Parameters|Returns|Raises|Yields)(?::|\n-{3,})\s*$|:(?:param|return))",
@@ -14,8 +15,12 @@ _STYLES = (
 )
 
 
-def summary(docstring: str) -> str:
-    return _FIRST_SECTION.split(docstring, maxsplit=1)[0].strip()
+class Docstring(NamedTuple):
+    description: str
+
+
+def read_docstring(docstring: str | None) -> Docstring:
+    return Docstring(_FIRST_SECTION.split(docstring or "", maxsplit=1)[0].strip())
 
 
 def parameter_text(docstring: str, name: str) -> str:

@@ -1,51 +1,116 @@
-"""A tool's value as text for the model. The tool has run, so no value is refused."""
+"""A tool's value or failure as text for the model: whole, and never a `repr`."""
 
-import inspect
-from collections.abc import Callable, Iterator, MappingView
-from typing import Any, NamedTuple
+import itertools
+import numbers
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import msgspec
 
 from astromesh_adk._core.json import ENCODE_ERRORS, simplify
+from astromesh_adk.exceptions import ConfigurationError, ToolError
+
+MAX_ITEMS = 1_000_000  # so that an endless generator ends
+_CHARACTERS_PER_TOKEN = 4
 
 
-class Observed(NamedTuple):
-    value: Any
-    text: str
+class BadCall(ConfigurationError):
+    """A call names no tool, or its arguments do not fit. The model is told why."""
+
+    @classmethod
+    def no_such_tool(cls, name: str, names: Iterable[str]) -> "BadCall":
+        return cls(f"There is no tool {name!r}. There are {list(names)}.")
 
 
-def observed(function: Callable[[], Any]) -> Callable[[], Any]:
-    """Has a `def` tool's value read in the tool's own thread, where a queryset can be."""
-
-    def call_and_observe() -> Any:
-        value = function()
-        return value if inspect.isawaitable(value) else observe(value)
-
-    return function if inspect.iscoroutinefunction(function) else call_and_observe
+class Unreadable(Exception):
+    """A value cannot be put into text whole."""
 
 
-def observe(value: Any) -> Observed:
-    if isinstance(value, Observed):
-        return value
-    if isinstance(value, Iterator):
-        value = list(value)
+def plain_text(value: Any) -> str | None:
+    """Returns the text of a value that holds nothing lazy or unusual, and None for any other."""
     if isinstance(value, str):
-        return Observed(value, value.encode(errors="replace").decode())
+        return _valid_unicode(value)
     try:
-        return Observed(value, msgspec.json.encode(value, enc_hook=_loosely).decode())
+        return msgspec.json.encode(value).decode()
     except ENCODE_ERRORS:
-        return Observed(value, observe(str(value)).text)
+        return None
 
 
-def observe_failure(error: Exception) -> str:
-    return observe({"error": observe(f"{type(error).__name__}: {error}").text}).text
+def full_text(value: Any) -> str:
+    """Reads generators, querysets and tables to their end.
+
+    Raises:
+        Unreadable: Part of the value has no JSON form and no text of its own.
+    """
+    try:
+        plain = _plain(value)
+    except RecursionError:
+        raise Unreadable("it is circular or too deep") from None
+    return plain if isinstance(plain, str) else msgspec.json.encode(plain).decode()
 
 
-def _loosely(value: Any) -> Any:
-    # The text of a queryset, which has `iterator`, stops at 20 rows.
-    if isinstance(value, Iterator | MappingView | range) or hasattr(value, "iterator"):
-        return list(value)
+def read_all(items: Iterable[Any]) -> list[Any]:
+    listed = list(itertools.islice(items, MAX_ITEMS + 1))
+    if len(listed) > MAX_ITEMS:
+        raise Unreadable(f"it has over {MAX_ITEMS:,} items")
+    return listed
+
+
+def failure_text(error: Exception, *, for_model: bool) -> str:
+    """An exception's message may hold a secret, so a model reads only those written for it."""
+    if isinstance(error, ToolError | BadCall):
+        text = str(error)
+    else:
+        text = type(error).__name__ if for_model else f"{type(error).__name__}: {error}"
+    return msgspec.json.encode({"error": _valid_unicode(text)}).decode()
+
+
+def cut(text: str, max_tokens: int | None) -> str:
+    if max_tokens is None or len(text) <= (kept := max_tokens * _CHARACTERS_PER_TOKEN):
+        return text
+    return f"{text[:kept]}\n[The result was cut: {kept:,} of {len(text):,} characters are shown.]"
+
+
+def _plain(value: Any) -> Any:
+    if value is None or type(value) in (bool, int, float):
+        return value
+    if isinstance(value, str):
+        return _valid_unicode(value)
+    if isinstance(value, Mapping):
+        return {full_text(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_plain(item) for item in value]
+    return _plain(msgspec.to_builtins(value, enc_hook=_simpler))
+
+
+def _simpler(value: Any) -> Any:
+    """The hook for the types that msgspec does not know."""
+    if hasattr(value, "reset_index"):  # pandas, whose index is data unless it only counts rows
+        counts_rows = value.index.names == [None] and value.index.dtype.kind == "i"
+        if value.ndim == 1:
+            return _plain(value.to_dict())
+        table = value.reset_index(drop=counts_rows, allow_duplicates=True)
+        return _plain(table.to_dict("records" if table.columns.is_unique else "split"))
+    if getattr(getattr(value, "dtype", None), "kind", None) in ("M", "m"):
+        return value.astype(str).tolist()  # NumPy would give some times as bare numbers
+    for method in ("isoformat", "to_dicts", "to_pylist", "tolist", "_asdict"):
+        if hasattr(value, method):
+            return _plain(getattr(value, method)())
     try:
         return simplify(value)
     except TypeError:
+        pass
+    if isinstance(value, Iterable):
+        return _plain(read_all(value))
+    if isinstance(value, numbers.Number) or _has_own_text(value):
         return str(value)
+    raise Unreadable(f"a {type(value).__name__} has no JSON form")
+
+
+def _has_own_text(value: Any) -> bool:
+    """Python's default `__str__`, and Django's, name the object and tell nothing about it."""
+    return type(value).__str__.__qualname__ not in ("object.__str__", "Model.__str__")
+
+
+def _valid_unicode(text: str) -> str:
+    return str.encode(text, errors="replace").decode()
