@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from astromesh_adk._agent.attachments import Attachment
 from astromesh_adk._agent.call import Origin, RunOptions, Via
+from astromesh_adk._agent.callbacks import Callbacks
 from astromesh_adk._agent.definition import AgentOptions, AgentTool
 from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._agent.targets import connect, disconnect, remote
@@ -71,6 +72,7 @@ __all__ = [
     "Attachment",
     "BackgroundIterator",
     "BatchItem",
+    "Callbacks",
     "ConfigurationError",
     "ConnectionLostError",
     "ConnectionOptions",

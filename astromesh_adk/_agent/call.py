@@ -1,12 +1,13 @@
 """One run of an agent: checked, and with its target chosen, but not started."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any, Literal, TypeAlias, TypedDict
 
 import attrs
 
 from astromesh_adk._agent.attachments import Attachment, ContentPart, content_parts
+from astromesh_adk._agent.callbacks import Callbacks, callbacks_from
 from astromesh_adk._agent.definition import Definition
 from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._agent.targets import Target, choose_target
@@ -32,6 +33,7 @@ class RunOptions(TypedDict, total=False):
         origin: Who is speaking. Only a "human" turn can confirm a write or get proposals.
         connections: Credentials for a node's tools, by connection name, for this run only.
         attachments: Images and PDFs for the model to see, as paths, bytes or URLs.
+        callbacks: What watches this run and those below it, besides the agent's own callbacks.
     """
 
     runtime: LocalRuntime | None
@@ -39,6 +41,7 @@ class RunOptions(TypedDict, total=False):
     origin: Origin | None
     connections: Mapping[str, Mapping[str, Any]] | None
     attachments: Iterable[Attachment] | None
+    callbacks: Callbacks | Sequence[Callbacks] | None
 
 
 @attrs.frozen(kw_only=True, repr=False, eq=False)
@@ -67,6 +70,7 @@ class Call:
     via: Via
     connections: dict[str, Any] | None
     attachments: tuple[ContentPart, ...]
+    callbacks: tuple[Callbacks, ...]
     tool_results: bool
     stream_steps: bool
     parent: "Call | None"
@@ -124,6 +128,7 @@ def new_call(
         via=via,
         connections=connections,
         attachments=() if attachments is None else content_parts(attachments),
+        callbacks=callbacks_from(options.get("callbacks")),
         tool_results=tool_results,
         stream_steps=stream_steps,
         parent=parent,

@@ -12,6 +12,7 @@ from astromesh_adk._concurrency.user_code_asyncio import call_user
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.results import RunResult, StreamEvent
+from astromesh_adk._observer.observer_async import AsyncObserver
 from astromesh_adk._remote.run_async import run_on_node
 from astromesh_adk._run.fakes import look_up, play
 from astromesh_adk._run.output import read_output
@@ -20,6 +21,16 @@ from astromesh_adk.exceptions import AgentNotFoundError, RemoteError
 
 async def execute(call: Call, sink: EventSink[StreamEvent] | None = None) -> RunResult:
     """Runs the call. With a `sink`, tokens and steps go there on the way."""
+    async with AsyncObserver(call, sink.run_in_reader if sink else None) as observer:
+        result = observer.result = await _run_on_target(call, sink, observer)
+        if call.output_type:
+            result.output = read_output(result, call.output_type)
+    return result
+
+
+async def _run_on_target(
+    call: Call, sink: EventSink[StreamEvent] | None, observer: AsyncObserver
+) -> RunResult:
     target = call.target
     deadline = Deadline(call.timeout, target.url if isinstance(target, Endpoint) else None)
     try:
@@ -40,8 +51,6 @@ async def execute(call: Call, sink: EventSink[StreamEvent] | None = None) -> Run
         raise
     result.session_id = call.session_id
     result.latency_ms = deadline.elapsed() * 1000
-    if call.output_type:
-        result.output = read_output(result, call.output_type)
     return result
 
 

@@ -13,6 +13,7 @@ from astromesh_adk._concurrency.user_code_threads import call_user
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.results import RunResult, StreamEvent
+from astromesh_adk._observer.observer_sync import Observer
 from astromesh_adk._remote.run_sync import run_on_node
 from astromesh_adk._run.fakes import look_up, play
 from astromesh_adk._run.output import read_output
@@ -21,6 +22,16 @@ from astromesh_adk.exceptions import AgentNotFoundError, RemoteError
 
 def execute(call: Call, sink: EventSink[StreamEvent] | None = None) -> RunResult:
     """Runs the call. With a `sink`, tokens and steps go there on the way."""
+    with Observer(call, sink.run_in_reader if sink else None) as observer:
+        result = observer.result = _run_on_target(call, sink, observer)
+        if call.output_type:
+            result.output = read_output(result, call.output_type)
+    return result
+
+
+def _run_on_target(
+    call: Call, sink: EventSink[StreamEvent] | None, observer: Observer
+) -> RunResult:
     target = call.target
     deadline = Deadline(call.timeout, target.url if isinstance(target, Endpoint) else None)
     try:
@@ -41,8 +52,6 @@ def execute(call: Call, sink: EventSink[StreamEvent] | None = None) -> RunResult
         raise
     result.session_id = call.session_id
     result.latency_ms = deadline.elapsed() * 1000
-    if call.output_type:
-        result.output = read_output(result, call.output_type)
     return result
 
 
