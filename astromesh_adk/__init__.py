@@ -10,7 +10,7 @@ from astromesh_adk._agent.definition import AgentOptions, AgentTool
 from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._agent.targets import connect, disconnect, remote
 from astromesh_adk._batch.rules import BatchItem, Query
-from astromesh_adk._core.endpoint import ConnectionOptions
+from astromesh_adk._core.endpoint import ApiKey, ConnectionOptions
 from astromesh_adk._core.results import PendingCall, Proposal, RunResult, StreamEvent
 from astromesh_adk._tools.context import RunContext
 from astromesh_adk._tools.tool import Tool, tool
@@ -66,6 +66,7 @@ __all__ = [
     "AgentNotFoundError",
     "AgentOptions",
     "AgentTool",
+    "ApiKey",
     "AsyncBackgroundIterator",
     "AsyncNodeClient",
     "AsyncRunStream",

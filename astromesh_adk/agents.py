@@ -26,7 +26,7 @@ from astromesh_adk._agent.targets import require_endpoint
 from astromesh_adk._batch.rules import Batch, BatchItem
 from astromesh_adk._core.checks import check_timeout
 from astromesh_adk._core.deadline import DEFAULT_TIMEOUT
-from astromesh_adk._core.endpoint import ConnectionOptions, node_endpoint
+from astromesh_adk._core.endpoint import ApiKey, ConnectionOptions, node_endpoint
 from astromesh_adk._core.results import OutputT, RunResult
 from astromesh_adk._tools.context import RunContext
 from astromesh_adk.exceptions import ADKError, ConfigurationError
@@ -87,7 +87,10 @@ class Agent(Definition, Generic[OutputT]):
             cls.system_prompt = inspect.cleandoc(cls.__doc__)
 
     def bind(
-        self, remote: str | None, api_key: str | None = None, **options: Unpack[ConnectionOptions]
+        self,
+        remote: str | None,
+        api_key: ApiKey | None = None,
+        **options: Unpack[ConnectionOptions],
     ) -> None:
         """Ties this agent to a node, ahead of `remote()` and `connect()`. `bind(None)` unties it.
 
