@@ -1,16 +1,17 @@
 import builtins
-import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from astromesh_adk._agent.call import Origin, new_call
 from astromesh_adk._agent.definition import Definition
 from astromesh_adk._client.resource_async import Resource
 from astromesh_adk._core.results import RunResult
-from astromesh_adk._http.secrets import hide_secrets, restore_secrets
-from astromesh_adk._manifests.sources import Manifest, ManifestSource, read_agent_manifest
+from astromesh_adk._http.secrets import hide_secrets
+from astromesh_adk._manifests.check import check_manifest
+from astromesh_adk._manifests.deploy_async import Deployer
+from astromesh_adk._manifests.sources import Manifest, ManifestSource
 from astromesh_adk._run.execute_async import execute
-from astromesh_adk.exceptions import AgentNotFoundError, ConfigurationError, RemoteError
+from astromesh_adk.exceptions import ConfigurationError
 from astromesh_node_api import models
 from astromesh_node_api.api.agents import (
     create_agent,
@@ -27,28 +28,38 @@ from astromesh_node_api.api.agents import (
 class Agents(Resource):
     """The node's agents. A manifest is a mapping, or the path of a YAML file.
 
+    `create`, `update` and `apply` check it first, and raise `ConfigurationError` for whatever the
+    node would ignore, misread or fail on. `unchecked` names the paths, such as "spec.new_key", to
+    send as they are, for a node that is newer than this client.
+
     Each method raises what `NodeClient.send` does, and `AgentNotFoundError` for an unknown name.
     """
 
     async def list(self) -> builtins.list[models.AgentSummary]:
-        """Every agent, with its status and any build error."""
+        """Returns every agent, with its status and any build error."""
         return (await self._send(list_agents.build())).agents
 
     async def get(self, name: str) -> Manifest:
-        """The manifest, with placeholders for its secrets. `update` and `apply` restore them."""
+        """Returns the manifest, with placeholders for its secrets, which `apply` restores."""
         return hide_secrets(await self._send(get_agent.build(name)))
 
-    async def create(self, manifest: ManifestSource) -> models.NamedStatus:
+    async def create(
+        self, manifest: ManifestSource, *, unchecked: Sequence[str] = ()
+    ) -> models.NamedStatus:
         """Stores a draft, replacing any manifest of that name. It needs `deploy` to run."""
-        _, new, _ = await self._with_stored(manifest)
-        return await self._send(create_agent.build(body=new))
+        checked = check_manifest(manifest, unchecked)
+        [change] = await self._deployer().plan([checked], going_live=False)
+        return await self._send(create_agent.build(body=change.new))
 
-    async def update(self, name: str, manifest: ManifestSource) -> models.AgentStatus:
+    async def update(
+        self, name: str, manifest: ManifestSource, *, unchecked: Sequence[str] = ()
+    ) -> models.AgentStatus:
         """Replaces the manifest and takes the agent offline until `deploy`; `apply` does not."""
-        own_name, new, _ = await self._with_stored(manifest)
-        if own_name != name:
-            raise ConfigurationError(f"the manifest is named {own_name!r}, not {name!r}")
-        return await self._send(update_agent.build(name, body=new))
+        checked = check_manifest(manifest, unchecked)
+        if checked.name != name:
+            raise ConfigurationError(f"the manifest is named {checked.name!r}, not {name!r}")
+        [change] = await self._deployer().plan([checked], going_live=False)
+        return await self._send(update_agent.build(name, body=change.new))
 
     async def deploy(self, name: str) -> models.AgentStatus:
         """Builds the stored manifest and makes it live."""
@@ -63,7 +74,7 @@ class Agents(Resource):
         return await self._send(delete_agent.build(name))
 
     async def chain(self, name: str) -> models.ChainGraph:
-        """The agents that run after this one. Without a chain, the node answers 404."""
+        """Returns the agents that run after this one. Without a chain, the node answers 404."""
         return await self._send(get_chain.build(name))
 
     async def run(
@@ -76,7 +87,7 @@ class Agents(Resource):
         connections: Mapping[str, Mapping[str, Any]] | None = None,
         origin: Origin | None = None,
     ) -> RunResult:
-        """As `Agent.run`. `connections` are credentials for this run's tools, by connection."""
+        """Runs an agent, as `Agent.run` does. `connections` are credentials for its tools."""
         agent = Definition(name)
         agent._bound = self._endpoint
         call = new_call(
@@ -88,51 +99,16 @@ class Agents(Resource):
         )
         return await execute(call)
 
-    async def apply(self, manifest: ManifestSource) -> models.AgentStatus:
+    async def apply(
+        self, manifest: ManifestSource, *, unchecked: Sequence[str] = ()
+    ) -> models.AgentStatus:
         """Creates or replaces an agent and makes it live, with no time offline.
 
         If the new manifest does not build, the earlier one is put back: a live one keeps serving,
         and a paused one becomes a draft.
         A new or changed `spec.chain` is refused, because a node loads chains only as it starts.
         """
-        name, new, earlier = await self._with_stored(manifest)
-        if _chain_of(new) and _chain_of(new) != _chain_of(earlier):
-            raise ConfigurationError(
-                f"A running node cannot add or change the chain of {name!r}: store the "
-                "manifest with agents.create(), then restart the node."
-            )
-        was_live = earlier and any(
-            agent.name == name and agent.status == "deployed" for agent in await self.list()
-        )
-        # Unlike an update, a create leaves the running version in place until the deploy.
-        await self._send(create_agent.build(body=new))
-        try:
-            return await self.deploy(name)
-        except RemoteError as error:
-            try:
-                await self._put_back(name, earlier, bool(was_live))
-            except RemoteError as second:
-                error.add_note(f"The earlier manifest could not be put back: {second}")
-            raise
+        return await self._deployer().apply(check_manifest(manifest, unchecked))
 
-    async def _with_stored(self, source: ManifestSource) -> tuple[str, Manifest, Manifest | None]:
-        name, manifest = read_agent_manifest(source)
-        stored = None
-        with contextlib.suppress(AgentNotFoundError):
-            stored = await self._send(get_agent.build(name))
-        return name, restore_secrets(manifest, stored), stored
-
-    async def _put_back(self, name: str, earlier: Manifest | None, was_live: bool) -> None:
-        if earlier is None:
-            await self.delete(name)
-            return
-        await self._send(create_agent.build(body=earlier))
-        if was_live:
-            await self.deploy(name)
-
-
-def _chain_of(manifest: Manifest | None) -> Any:
-    match manifest:
-        case {"spec": {"chain": chain}}:
-            return chain
-    return None
+    def _deployer(self) -> Deployer:
+        return Deployer(self._endpoint, self._timeout)

@@ -7,7 +7,10 @@ from astromesh_adk._concurrency.tasks_asyncio import sleep, within
 from astromesh_adk._core.checks import check_timeout
 from astromesh_adk._core.deadline import DEFAULT_TIMEOUT, Deadline
 from astromesh_adk._http.transport_async import fetch
+from astromesh_adk._manifests.check import check_manifest
+from astromesh_adk._manifests.deploy_async import Deployer
 from astromesh_adk._manifests.sources import ManifestSource, read_manifest
+from astromesh_adk.exceptions import ConfigurationError
 from astromesh_node_api import models
 from astromesh_node_api.api.workflows import (
     approve_run,
@@ -31,12 +34,12 @@ class Workflows(Resource):
     """
 
     async def list(self) -> builtins.list[str]:
-        """The workflows' names, without those that the node makes for chains."""
+        """Returns the workflows' names, without those that the node makes for chains."""
         names = (await self._send(list_workflows.build())).workflows
         return [name for name in names if not name.startswith("__chain__")]
 
     async def get(self, name: str) -> models.Workflow:
-        """A workflow's definition."""
+        """Returns a workflow's definition."""
         return await self._send(get_workflow.build(name))
 
     async def run(
@@ -49,7 +52,7 @@ class Workflows(Resource):
         return await self._send(run_workflow.build(name, body=body))
 
     async def get_run(self, run_id: str) -> models.WorkflowRun:
-        """A run's state."""
+        """Returns a run's state."""
         return await self._send(get_run.build(run_id))
 
     async def wait(
@@ -67,7 +70,7 @@ class Workflows(Resource):
                 pause = min(pause * 2, 2.0)
 
     async def approvals(self, approver: str | None = None) -> builtins.list[models.Approval]:
-        """The runs that wait for a decision."""
+        """Returns the runs that wait for a decision."""
         return (await self._send(list_approvals.build(approver=approver))).approvals
 
     async def approve(
@@ -80,7 +83,7 @@ class Workflows(Resource):
     async def reject(
         self, run_id: str, approver: str, comment: str | None = None
     ) -> models.WorkflowOutcome:
-        """Ends a run at its gate."""
+        """Ends a run at its gate, or sends it on to the gate's `on_reject` step if it has one."""
         body = models.DecisionRequest(approver=approver, comment=comment)
         return await self._send(reject_run.build(run_id, body=body))
 
@@ -97,11 +100,19 @@ class Workflows(Resource):
         *,
         agents: Sequence[ManifestSource] = (),
         rag_pipelines: Sequence[ManifestSource] = (),
+        unchecked: Sequence[str] = (),
     ) -> models.WorkflowRegistration:
-        """Adds or replaces a workflow and deploys its agents, which stay even if it fails."""
+        """Adds or replaces a workflow and deploys its agents, which stay even if it fails.
+
+        The agents are checked first, and `unchecked` applies to each, as on `agents.apply`.
+        """
+        content = read_manifest(workflow)
+        if content.get("kind") != "Workflow":  # the node would deploy the agents, and then object
+            raise ConfigurationError("the workflow's manifest needs kind: Workflow")
+        pipelines = [read_manifest(pipeline) for pipeline in rag_pipelines]
+        checked = [check_manifest(agent, unchecked) for agent in agents]
+        changes = await Deployer(self._endpoint, self._timeout).plan(checked) if checked else []
         body = models.RegisterBlueprintRequest(
-            workflow=read_manifest(workflow),
-            agents=[read_manifest(agent) for agent in agents],
-            rag_pipelines=[read_manifest(pipeline) for pipeline in rag_pipelines],
+            workflow=content, agents=[change.new for change in changes], rag_pipelines=pipelines
         )
         return await self._send(register_workflow.build(body=body))

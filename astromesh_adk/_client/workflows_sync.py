@@ -8,7 +8,10 @@ from astromesh_adk._concurrency.tasks_threads import sleep, within
 from astromesh_adk._core.checks import check_timeout
 from astromesh_adk._core.deadline import DEFAULT_TIMEOUT, Deadline
 from astromesh_adk._http.transport_sync import fetch
+from astromesh_adk._manifests.check import check_manifest
+from astromesh_adk._manifests.deploy_sync import Deployer
 from astromesh_adk._manifests.sources import ManifestSource, read_manifest
+from astromesh_adk.exceptions import ConfigurationError
 from astromesh_node_api import models
 from astromesh_node_api.api.workflows import (
     approve_run,
@@ -32,12 +35,12 @@ class Workflows(Resource):
     """
 
     def list(self) -> builtins.list[str]:
-        """The workflows' names, without those that the node makes for chains."""
+        """Returns the workflows' names, without those that the node makes for chains."""
         names = (self._send(list_workflows.build())).workflows
         return [name for name in names if not name.startswith("__chain__")]
 
     def get(self, name: str) -> models.Workflow:
-        """A workflow's definition."""
+        """Returns a workflow's definition."""
         return self._send(get_workflow.build(name))
 
     def run(
@@ -50,7 +53,7 @@ class Workflows(Resource):
         return self._send(run_workflow.build(name, body=body))
 
     def get_run(self, run_id: str) -> models.WorkflowRun:
-        """A run's state."""
+        """Returns a run's state."""
         return self._send(get_run.build(run_id))
 
     def wait(self, run_id: str, *, timeout: float | None = DEFAULT_TIMEOUT) -> models.WorkflowRun:
@@ -66,7 +69,7 @@ class Workflows(Resource):
                 pause = min(pause * 2, 2.0)
 
     def approvals(self, approver: str | None = None) -> builtins.list[models.Approval]:
-        """The runs that wait for a decision."""
+        """Returns the runs that wait for a decision."""
         return (self._send(list_approvals.build(approver=approver))).approvals
 
     def approve(
@@ -79,7 +82,7 @@ class Workflows(Resource):
     def reject(
         self, run_id: str, approver: str, comment: str | None = None
     ) -> models.WorkflowOutcome:
-        """Ends a run at its gate."""
+        """Ends a run at its gate, or sends it on to the gate's `on_reject` step if it has one."""
         body = models.DecisionRequest(approver=approver, comment=comment)
         return self._send(reject_run.build(run_id, body=body))
 
@@ -96,11 +99,19 @@ class Workflows(Resource):
         *,
         agents: Sequence[ManifestSource] = (),
         rag_pipelines: Sequence[ManifestSource] = (),
+        unchecked: Sequence[str] = (),
     ) -> models.WorkflowRegistration:
-        """Adds or replaces a workflow and deploys its agents, which stay even if it fails."""
+        """Adds or replaces a workflow and deploys its agents, which stay even if it fails.
+
+        The agents are checked first, and `unchecked` applies to each, as on `agents.apply`.
+        """
+        content = read_manifest(workflow)
+        if content.get("kind") != "Workflow":  # the node would deploy the agents, and then object
+            raise ConfigurationError("the workflow's manifest needs kind: Workflow")
+        pipelines = [read_manifest(pipeline) for pipeline in rag_pipelines]
+        checked = [check_manifest(agent, unchecked) for agent in agents]
+        changes = Deployer(self._endpoint, self._timeout).plan(checked) if checked else []
         body = models.RegisterBlueprintRequest(
-            workflow=read_manifest(workflow),
-            agents=[read_manifest(agent) for agent in agents],
-            rag_pipelines=[read_manifest(pipeline) for pipeline in rag_pipelines],
+            workflow=content, agents=[change.new for change in changes], rag_pipelines=pipelines
         )
         return self._send(register_workflow.build(body=body))

@@ -3,51 +3,49 @@
 import json
 from typing import Any
 
+from astromesh_adk._agent.definition import Definition
 from astromesh_adk._app_tools import names
 from astromesh_adk._app_tools.address import HOW_TO_SET_ADDRESS
-from astromesh_adk._tools.tool import Tool
+from astromesh_adk._tools.tool import Tool, is_withheld
 from astromesh_adk.exceptions import ConfigurationError
 
 _NODE_TIMEOUT = 30  # seconds; no manifest can change it
+_NODE_RESULT_TOKENS = 8000  # its default limit
 _INSTRUCTIONS = """
 
 ## Tools
-Call each tool below with http_post: `path` is the path of the tool, and `body` holds its arguments.
-"""
+Call each tool below with http_post: `path` is the tool's path, and `body` holds its arguments."""
 
 
 def describe_tools(
-    agent: str, tools: list[Tool[..., Any]], tools_url: str | None
+    agent: Definition, tools: list[Tool[..., Any]], tools_url: str | None
 ) -> tuple[list[dict[str, Any]], str]:
     """Returns the entries for `spec.tools`, and the text to add to the system prompt."""
-    served = [tool for tool in tools if not _is_proposal(tool)]
+    served = [tool for tool in tools if not is_withheld(tool)]
     if served and not tools_url:
         raise ConfigurationError(
-            f"The Python tools of {agent!r} ({', '.join(tool.name for tool in served)}) cannot "
-            f"travel to a node. {HOW_TO_SET_ADDRESS} To leave them behind, pass "
+            f"The Python tools of {agent.name!r} ({', '.join(tool.name for tool in served)}) "
+            f"cannot travel to a node. {HOW_TO_SET_ADDRESS} To leave them behind, pass "
             "drop_python_tools=True."
         )
     for tool in served:
-        if (getattr(tool, "timeout", 0) or 0) > _NODE_TIMEOUT:
+        if (tool.timeout or 0) > _NODE_TIMEOUT:
             raise ConfigurationError(
-                f"The tool {tool.name!r} has a longer timeout, but a node waits at most "
+                f"The tool {tool.name!r} has timeout={tool.timeout}, but a node waits at most "
                 f"{_NODE_TIMEOUT} seconds for a tool."
             )
     # A node refuses to call an `api` tool on a private host, but its `http` integration may.
     private = served if tools_url and not names.is_public(tools_url) else []
     typed = [tool for tool in tools if tool not in private]
-    connection = names.connection_name(agent)
+    connection = names.connection_name(agent.name)
+    limit = _result_limit(agent, served)
     entries = []
     if typed:
-        entries.append(_api_entry(typed, connection) | _result_limit(typed))
+        entries.append(_api_entry(typed, connection) | limit)
     if private:
         http = {"type": "integration", "name": "http", "connection": connection}
-        entries.append(http | {"actions": ["post"]} | _result_limit(private))
+        entries.append(http | {"actions": ["post"]} | limit)
     return entries, _INSTRUCTIONS + "".join(map(_signature, private)) if private else ""
-
-
-def _is_proposal(tool: Tool[..., Any]) -> bool:
-    return getattr(tool, "requires_approval", False) or getattr(tool, "mode", "") == "propose"
 
 
 def _api_entry(tools: list[Tool[..., Any]], connection: str) -> dict[str, Any]:
@@ -61,7 +59,7 @@ def _api_entry(tools: list[Tool[..., Any]], connection: str) -> dict[str, Any]:
 
 
 def _operation(tool: Tool[..., Any]) -> dict[str, Any]:
-    parameters = _parameters(tool.parameters)
+    parameters = _parameters(tool.schema)
     request: dict[str, Any] = {"method": "POST", "path": names.tool_path(tool.name)}
     operation = {
         "name": names.operation_name(tool.name),
@@ -69,7 +67,7 @@ def _operation(tool: Tool[..., Any]) -> dict[str, Any]:
         "parameters": parameters,
         "request": request,
     }
-    if _is_proposal(tool):
+    if is_withheld(tool):
         return operation | {"writes": True, "mode": "propose"}
     for name in parameters:
         if not (name.isascii() and name.isidentifier()):
@@ -77,7 +75,7 @@ def _operation(tool: Tool[..., Any]) -> dict[str, Any]:
                 f"A node cannot pass the parameter {name!r} to the tool {tool.name!r}: give it a "
                 "name of ASCII letters, digits and _."
             )
-    if tool.parameters.get("additionalProperties"):
+    if tool.schema.get("additionalProperties"):
         raise ConfigurationError(
             f"A node passes only named parameters to the tool {tool.name!r}: replace its "
             "**keywords with one parameter that takes a dict."
@@ -104,12 +102,13 @@ def _parameters(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def _signature(tool: Tool[..., Any]) -> str:
-    schema = json.dumps(tool.parameters, ensure_ascii=False, separators=(",", ":"))
+    schema = json.dumps(tool.schema, ensure_ascii=False, separators=(",", ":"))
     path = names.tool_path(tool.name)
-    return f"\n### {tool.name}\n{tool.description}\nPath: {path}\nBody: {schema}\n"
+    return f"\n\n### {tool.name}\n{tool.description}\nPath: {path}\nBody: {schema}"
 
 
-def _result_limit(tools: list[Tool[..., Any]]) -> dict[str, int]:
-    """The app cuts each result to its tool's limit, and the node must not cut it any shorter."""
-    largest = max(getattr(tool, "max_result_tokens", 0) or 0 for tool in tools)
-    return {"max_result_tokens": largest} if largest > 8000 else {}
+def _result_limit(agent: Definition, tools: list[Tool[..., Any]]) -> dict[str, int]:
+    """The app cuts each result to its limit, and the node must not cut it a second time."""
+    limits = [agent.max_tool_result_tokens or 0, *(tool.max_result_tokens or 0 for tool in tools)]
+    # The node counts the result after it has been wrapped and escaped as JSON.
+    return {"max_result_tokens": max(2 * max(limits), _NODE_RESULT_TOKENS)} if any(limits) else {}

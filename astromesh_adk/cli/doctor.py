@@ -9,6 +9,7 @@ from astromesh_adk._client.client_sync import NodeClient
 from astromesh_adk._client.description import differences, outline
 from astromesh_adk._core.chunks import new_id
 from astromesh_adk.agents import Agent
+from astromesh_adk.cli.deploy import Given, plan, read_files, show_diff
 from astromesh_adk.cli.targets import use_node
 from astromesh_adk.cli.terminal import as_line
 from astromesh_adk.exceptions import AgentNotFoundError, RemoteError
@@ -16,15 +17,19 @@ from astromesh_node_api.api.system import get_description
 
 
 def doctor(options: argparse.Namespace) -> int:
+    # A file may call connect(), so it is read before the node is chosen.
+    given = read_files(options) if getattr(options, "files", None) else None
     use_node(options)
     client = NodeClient(timeout=options.timeout)
+    endpoint = require_endpoint()
+    has_key = endpoint.headers or endpoint.rotating_key
     check = "reachable"
     try:
         version = client.health().version
         _report("ok", check)
         check = "key accepted"
         client.agents.list()  # a gateway may leave the health route open
-        _report("ok", check if require_endpoint().headers else "no key is needed")
+        _report("ok", check if has_key else "no key is needed")
         _report("ok", f"version {version}")
     except RemoteError as error:
         if check == "reachable" and error.status in (401, 403):
@@ -35,7 +40,25 @@ def doctor(options: argparse.Namespace) -> int:
     problem = _socket_problem(options.timeout)
     _report("FAIL" if problem else "ok", f"WebSocket: {problem}" if problem else "WebSocket")
     _compare_api(client)
-    return 1 if problem else 0
+    in_step = given is None or _compare_agents(given, options)
+    return 0 if in_step and not problem else 1
+
+
+def _compare_agents(given: list[Given], options: argparse.Namespace) -> bool:
+    """Reports each agent that has drifted from its file, and returns whether none has."""
+    if not given:
+        _report("FAIL", "the files do not pass the check")
+        return False
+    changes = [change for _, change in plan(given, options)]
+    for change in changes:
+        if change.outcome == "unchanged":
+            _report("ok", f"{change.name} is deployed as defined")
+        elif change.outcome == "created":
+            _report("FAIL", f"{change.name} is not on the node")
+        else:
+            _report("FAIL", f"{change.name} has drifted (- on the node, + as defined)")
+            show_diff(change)
+    return all(change.outcome == "unchanged" for change in changes)
 
 
 def _socket_problem(timeout: float) -> RemoteError | None:

@@ -1,8 +1,9 @@
-"""From the command line's words to a node and an agent."""
+"""Finds the node and the agent that the command line names."""
 
 import argparse
 import importlib.util
 import os
+import re
 import sys
 import traceback
 from pathlib import Path
@@ -10,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from astromesh_adk._agent.targets import connect, endpoint_in_effect
+from astromesh_adk._core.shapes import nearest
 from astromesh_adk.agents import Agent
 from astromesh_adk.exceptions import ConfigurationError
 
@@ -25,29 +27,54 @@ def use_node(
         raise ConfigurationError("no node is given: pass --url, or set ASTROMESH_URL")
 
 
-def agent_in_file(target: str) -> Agent[Any] | None:
-    """The agent that `file.py:agent` names, or None if the target is not of that form."""
-    if target.endswith(".py"):
-        raise ConfigurationError(f"name the agent in that file: {target}:AGENT")
-    file, _, name = target.rpartition(":")
-    if not file.endswith(".py"):
+def agent_in_file(target: str, modules: dict[Path, ModuleType] | None = None) -> Agent[Any] | None:
+    """Returns the agent that `file.py:NAME` or `file.py` names, or None for any other target.
+
+    `NAME` is a variable, a class or an agent's own name, and a file with one agent needs none.
+    `modules` keeps the files that have been imported, so that none runs twice.
+    """
+    if not (parts := re.fullmatch(r"(.*?\.py)(?::(.*))?", target)):
         return None
+    file, name = parts[1], parts[2] or ""
     path = Path(file).resolve()
     if not path.is_file():
         raise ConfigurationError(f"{file}: no such file")
+    modules = {} if modules is None else modules
     try:
-        module = _import_file(path)
-        found = getattr(module, name, None)
-        found = found() if isinstance(found, type) and issubclass(found, Agent) else found
+        module = modules[path] = modules.get(path) or _import_file(path)
+        defined = _agents_in(module)
+        named: Any = getattr(module, name, None)
+        matches = [named] if _is_agent(named) else [a for a in defined if name in ("", a.name)]
+        if len(matches) == 1:
+            found: Agent[Any] = matches[0]() if isinstance(matches[0], type) else matches[0]
+            return found
     except Exception as error:
         raise ConfigurationError(describe_failure(error, path)) from None
-    if not isinstance(found, Agent):
-        raise ConfigurationError(f"{file} has no agent named {name!r}")
-    return found
+    if matches:
+        variables = [key for key, value in vars(module).items() if any(value is a for a in matches)]
+        raise ConfigurationError(
+            f"{file} has several agents{f' named {name!r}' if name else ''}: write {file}:NAME "
+            f"with one of {', '.join(variables)}"
+        )
+    hint = nearest(name, [agent.name for agent in defined])
+    raise ConfigurationError(f"{file} has no agent{f' named {name!r}' if name else ''}. {hint}")
+
+
+def _is_agent(value: object) -> bool:
+    # Not isinstance, which would wake a lazy object such as Django's settings.
+    kind = value if issubclass(type(value), type) else type(value)
+    return issubclass(kind, Agent)  # type: ignore[arg-type]
+
+
+def _agents_in(module: ModuleType) -> list[Any]:
+    """Returns a module's agents, and those of its named subclasses that have no instance there."""
+    found = {id(value): value for value in vars(module).values() if _is_agent(value)}.values()
+    instantiated = {type(value) for value in found}
+    return [a for a in found if a.name and not (isinstance(a, type) and a in instantiated)]
 
 
 def _import_file(path: Path) -> ModuleType:
-    """As part of its package if it has one, and able to import its neighbours."""
+    """Imports a file as part of its package if it has one, with its neighbours importable."""
     root = path.parent
     while (root / "__init__.py").exists() and root != root.parent:
         root = root.parent
@@ -62,7 +89,7 @@ def _import_file(path: Path) -> ModuleType:
 
 
 def describe_failure(error: Exception, path: Path) -> str:
-    """An exception from the user's file, as one line that says where."""
+    """Returns one line that says what was raised, and where in the user's file."""
     frames = traceback.extract_tb(error.__traceback__)
     lines = [frame.lineno for frame in frames if frame.filename == str(path)]
     line = lines[-1] if lines else getattr(error, "lineno", "?")

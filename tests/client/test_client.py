@@ -194,11 +194,11 @@ async def test_each_hidden_key_stays_with_its_endpoint(client, name):
         "accessToken": "key-5",
     }
     spec = {"model": {"default": {"candidates": candidates}}, "notes": others}
-    await client.agents.apply({"metadata": {"name": name}, "spec": spec})
+    await client.agents.apply({"metadata": {"name": name}, "spec": spec}, unchecked=["spec.notes"])
     edited = await client.agents.get(name)
     assert "key-" not in json.dumps(edited)
     for manifest_spec in (spec, edited["spec"]):
         manifest_spec["model"]["default"]["candidates"].reverse()
     for _ in range(2):
-        await client.agents.apply(edited)
+        await client.agents.apply(edited, unchecked=["spec.notes"])
         assert (await client.send(get_agent.build(name)))["spec"] == spec | {"skills": []}

@@ -85,7 +85,7 @@ def watched():
             answers.append(answer)
             peer.respond(answer.status_code, answer.content)
 
-        with Server(relay) as server:
+        with Server(relay, chain_route=True) as server:
             yield NodeClient(server.url, timeout=30), answers, upstream
 
 

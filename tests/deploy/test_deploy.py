@@ -12,6 +12,8 @@ from astromesh_adk import Agent, AgentNotFoundError, ConfigurationError, LocalRu
 from tests.support.modes import collect
 from tests.support.server import dead_url
 
+PATTERN = ["spec.orchestration.pattern"]
+
 
 @pytest.fixture
 def define(node):
@@ -98,7 +100,9 @@ async def test_a_failed_redeploy_leaves_the_earlier_version_serving(mode, define
     client = mode.client()
     stored = await client.agents.get(agent.name)
     with pytest.raises(RemoteError, match="no-such-pattern"):
-        await mode.deploy(define(system_prompt="/say three", pattern="no-such-pattern"))
+        await mode.deploy(
+            define(system_prompt="/say three", pattern="no-such-pattern"), unchecked=PATTERN
+        )
     assert (await mode.run(agent, "hi")).answer == "two"
     assert await client.agents.get(agent.name) == stored
     assert [a.status for a in await client.agents.list() if a.name == agent.name] == ["deployed"]
@@ -106,7 +110,7 @@ async def test_a_failed_redeploy_leaves_the_earlier_version_serving(mode, define
 
 async def test_a_failed_first_deploy_leaves_nothing(mode, define):
     with pytest.raises(RemoteError):
-        await mode.deploy(agent := define(pattern="no-such-pattern"))
+        await mode.deploy(agent := define(pattern="no-such-pattern"), unchecked=PATTERN)
     with pytest.raises(AgentNotFoundError):
         await mode.client().agents.get(agent.name)
 

@@ -21,11 +21,11 @@ def test_a_manifest_names_keys_and_never_holds_them(monkeypatch):
 
 
 def test_what_cannot_travel_is_not_dropped_silently():
-    with_tools = Agent("a", "openai/x", tools=[order, {"type": "builtin", "name": "b"}])
+    with_tools = Agent("a", "openai/x", tools=[order, {"type": "builtin", "name": "wikipedia"}])
     with pytest.raises(ConfigurationError, match=r"order.*drop_python_tools"):
         with_tools.to_manifest()
     kept = with_tools.to_manifest(drop_python_tools=True)["spec"]["tools"]
-    assert kept == [{"type": "builtin", "name": "b"}]
+    assert kept == [{"type": "builtin", "name": "wikipedia"}]
     with pytest.warns(UserWarning, match="handler"):
         agent("a", "openai/x")(lambda ctx: "answered here").to_manifest()
     with pytest.raises(ConfigurationError, match="remember nothing"):

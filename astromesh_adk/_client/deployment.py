@@ -1,1 +1,0 @@
-from astromesh_adk._manifests.definitions import to_manifest as to_manifest

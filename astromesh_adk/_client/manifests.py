@@ -1,2 +1,0 @@
-from astromesh_adk._manifests.sources import Manifest as Manifest
-from astromesh_adk._manifests.sources import ManifestSource as ManifestSource

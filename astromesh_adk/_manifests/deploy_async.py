@@ -1,0 +1,107 @@
+"""Compares checked manifests with what a node has, and makes them live."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import TypeVar
+
+from astromesh_adk._core.endpoint import Endpoint
+from astromesh_adk._core.shapes import Problem
+from astromesh_adk._http.secrets import restore_secrets
+from astromesh_adk._http.transport_async import send
+from astromesh_adk._manifests import references
+from astromesh_adk._manifests.changes import Change
+from astromesh_adk._manifests.check import CheckedManifest, part
+from astromesh_adk._manifests.sources import Manifest
+from astromesh_adk.exceptions import AgentNotFoundError, RemoteError
+from astromesh_node_api import models
+from astromesh_node_api.api.agents import (
+    create_agent,
+    delete_agent,
+    deploy_agent,
+    get_agent,
+    list_agents,
+)
+from astromesh_node_api.types import Operation
+
+T = TypeVar("T")
+
+_CHAINS_LOAD_AT_START = (
+    "cannot be added or changed on a running node. Store the manifest with agents.create(), then "
+    "restart the node."
+)
+
+
+class Deployer:
+    def __init__(self, endpoint: Endpoint, timeout: float | None) -> None:
+        self._endpoint = endpoint
+        self._timeout = timeout
+
+    async def apply(self, manifest: CheckedManifest) -> models.AgentStatus:
+        [change] = await self.plan([manifest])
+        return await self.carry_out(change)
+
+    async def plan(
+        self, manifests: Sequence[CheckedManifest], *, going_live: bool = True
+    ) -> list[Change]:
+        """Returns a change for each agent, sub-agents first. It only reads from the node.
+
+        Raises:
+            ConfigurationError: The manifests do not fit with each other, or with those on the node.
+        """
+        references.in_deploy_order(manifests, {})  # what is wrong in itself needs no request
+        listed = (await self._send(list_agents.build())).agents
+        statuses = {agent.name: agent.status for agent in listed}
+        stored = await self._stored(manifests, statuses)
+        known = {*statuses, *(manifest.name for manifest in manifests)}
+        changes = []
+        for manifest in references.in_deploy_order(manifests, stored):
+            new, earlier = manifest.content, stored.get(manifest.name)
+            # A draft may wait for its sub-agents, but a missing link keeps the node from starting.
+            named = references.links(new) | (references.sub_agents(new) if going_live else {})
+            manifest.refuse(references.missing_agents(named, known))
+            chain = part(new, dict, "spec", "chain")
+            if going_live and chain and chain != part(earlier, dict, "spec", "chain"):
+                manifest.refuse([Problem("spec.chain", _CHAINS_LOAD_AT_START)])
+            new = restore_secrets(new, earlier)
+            changes.append(Change(manifest.name, new, earlier, statuses.get(manifest.name)))
+        return changes
+
+    async def carry_out(self, change: Change) -> models.AgentStatus:
+        """Makes the new manifest live. If it does not build, the earlier one is put back."""
+        # Unlike an update, a create leaves the running version in place until the deploy.
+        await self._send(create_agent.build(body=change.new))
+        try:
+            return await self._send(deploy_agent.build(change.name))
+        except RemoteError as error:
+            try:
+                await self._put_back(change)
+            except RemoteError as second:
+                error.add_note(f"The earlier manifest could not be put back: {second}")
+            raise
+
+    async def _stored(
+        self, manifests: Sequence[CheckedManifest], statuses: dict[str, str]
+    ) -> dict[str, Manifest]:
+        """Returns the node's manifests of these agents, and of all that they lead to."""
+        new = {manifest.name: manifest.content for manifest in manifests}
+        stored: dict[str, Manifest] = {}
+        waiting = list(new)
+        while waiting:
+            name = waiting.pop()
+            if name in statuses and name not in stored:
+                with contextlib.suppress(AgentNotFoundError):  # deleted since it was listed
+                    stored[name] = await self._send(get_agent.build(name))
+                    waiting += [] if name in new else references.named_agents(stored[name])
+            waiting += references.named_agents(new.pop(name, {}))
+        return stored
+
+    async def _put_back(self, change: Change) -> None:
+        if change.earlier is None:
+            await self._send(delete_agent.build(change.name))
+            return
+        await self._send(create_agent.build(body=change.earlier))
+        if change.status == "deployed":
+            await self._send(deploy_agent.build(change.name))
+
+    async def _send(self, operation: Operation[T]) -> T:
+        return await send(self._endpoint, operation, self._timeout)
