@@ -16,6 +16,7 @@ from collections.abc import (
     Generator,
     Iterable,
     Mapping,
+    Sequence,
 )
 from typing import TYPE_CHECKING, Any, Generic, Unpack, cast, overload
 
@@ -397,21 +398,28 @@ class Agent(Definition, Generic[OutputT]):
         return AgentTool(self, name, description)
 
     def to_manifest(
-        self, *, drop_python_tools: bool = False, templated: bool = False
+        self,
+        *,
+        drop_python_tools: bool = False,
+        templated: bool = False,
+        unchecked: Sequence[str] = (),
     ) -> dict[str, Any]:
-        """The content of this agent's `*.agent.yaml`. Keys appear by variable name only.
+        """Returns the content of this agent's `*.agent.yaml`. Keys appear by variable name only.
 
         Args:
-            drop_python_tools: Leave the Python tools and the handler behind, as they cannot travel.
+            drop_python_tools: Leave out the Python tools, which the node would otherwise call
+                back, and accept that the handler stays here.
             templated: Let the node render the prompt with Jinja. By default it arrives as written.
+            unchecked: Paths in the manifest, such as "spec.tools[0]", to leave unchecked, for a
+                node that is newer than this client.
 
         Raises:
-            ConfigurationError: There is no model, there are Python tools, or the memory is of a
-                kind that a node does not keep.
+            ConfigurationError: There is no model, there are Python tools and no address for them,
+                or a node would ignore, misread or fail on a part of the definition.
         """
-        from astromesh_adk._manifests.definitions import to_manifest
+        from astromesh_adk._manifests.definitions import check_definition
 
-        return to_manifest(self, drop_python_tools, templated)
+        return check_definition(self, drop_python_tools, templated, unchecked).content
 
     @_awaitable
     def deploy(
@@ -419,31 +427,36 @@ class Agent(Definition, Generic[OutputT]):
         *,
         drop_python_tools: bool = False,
         templated: bool = False,
+        unchecked: Sequence[str] = (),
         timeout: float | None = DEFAULT_TIMEOUT,
     ) -> Coroutine[Any, Any, AgentStatus]:
         """Makes `to_manifest()` live on the node. If that fails, an earlier version keeps serving.
 
         Raises:
-            ConfigurationError: As `to_manifest`, or no node is connected.
+            ConfigurationError: As `to_manifest`, no node is connected, a sub-agent is not on the
+                node, or agents would name each other in a ring.
             RemoteError: The node could not be reached, or could not build the agent.
         """
-        from astromesh_adk._client.agents_async import Agents
+        from astromesh_adk._manifests.definitions import check_definition
+        from astromesh_adk._manifests.deploy_async import Deployer
 
-        manifest = self.to_manifest(drop_python_tools=drop_python_tools, templated=templated)
-        return Agents(require_endpoint(self._bound), check_timeout(timeout)).apply(manifest)
+        manifest = check_definition(self, drop_python_tools, templated, unchecked)
+        return Deployer(require_endpoint(self._bound), check_timeout(timeout)).apply(manifest)
 
     def deploy_sync(
         self,
         *,
         drop_python_tools: bool = False,
         templated: bool = False,
+        unchecked: Sequence[str] = (),
         timeout: float | None = DEFAULT_TIMEOUT,
     ) -> AgentStatus:
         """The blocking form of `deploy`."""
-        from astromesh_adk._client.agents_sync import Agents
+        from astromesh_adk._manifests.definitions import check_definition
+        from astromesh_adk._manifests.deploy_sync import Deployer
 
-        manifest = self.to_manifest(drop_python_tools=drop_python_tools, templated=templated)
-        return Agents(require_endpoint(self._bound), check_timeout(timeout)).apply(manifest)
+        manifest = check_definition(self, drop_python_tools, templated, unchecked)
+        return Deployer(require_endpoint(self._bound), check_timeout(timeout)).apply(manifest)
 
 
 def agent(

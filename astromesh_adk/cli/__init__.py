@@ -76,10 +76,24 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--trace", action="store_true", help="show the spans as a tree")
     add("chat", "talk", "talk to an agent, in one session", talk)
     add("agents", "manage", "list the node's agents", node)
-    deploy = add("deploy", "manage", "create or update an agent and make it live", node)
-    deploy.add_argument("file", metavar="FILE", help="a YAML manifest, or file.py:agent")
-    deploy.add_argument("--drop-python-tools", action="store_true", help="leave them behind")
-    deploy.add_argument("--templated", action="store_true", help="let the node render the prompt")
-    add("doctor", "doctor", "check the way to a node", node)
+    files = argparse.ArgumentParser(add_help=False, parents=[node])
+    files.add_argument("--tools-url", metavar="URL", help="where the node calls Python tools")
+    files.add_argument("--drop-python-tools", action="store_true", help="leave them behind")
+    files.add_argument("--templated", action="store_true", help="let the node render the prompt")
+    files.add_argument(
+        "--unchecked",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="send this part of a manifest as it is, to a newer node; may be repeated",
+    )
+    file_help = "a YAML manifest, a folder of them, or file.py:agent"
+    deploy = add("deploy", "deploy", "create or update agents and make them live", files)
+    deploy.add_argument("files", nargs="+", metavar="FILE", help=file_help)
+    only = deploy.add_mutually_exclusive_group()
+    only.add_argument("--check", action="store_true", help="only check the files, with no node")
+    only.add_argument("--dry-run", action="store_true", help="only show what would change")
+    doctor = add("doctor", "doctor", "check the way to a node, and compare its agents", files)
+    doctor.add_argument("files", nargs="*", metavar="FILE", help=file_help)
     add("demo", "demo", "start a real node with a scripted model, and run an agent on it")
     return parser
