@@ -3,14 +3,25 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypedDict, Unpack
+import sys
+from collections.abc import Callable, Generator, Mapping, Sequence
+from typing import Annotated, Any, TypedDict, Unpack
 
+from astromesh_adk._agent.callbacks import Callbacks, callbacks_from
 from astromesh_adk._core.checks import path_segment, require_positive
 from astromesh_adk._core.endpoint import Endpoint
+from astromesh_adk._core.results import RunResult
 from astromesh_adk._tools.context import RunContext
-from astromesh_adk._tools.tool import Tool
+from astromesh_adk._tools.tool import Tool, check_tool
 from astromesh_adk.exceptions import ConfigurationError
+
+# Options of PyPI's astromesh-adk that have no counterpart, and the way to the same end.
+_IN_A_MANIFEST = "set it in a manifest, and deploy that with NodeClient().agents.apply()"
+_NOT_HERE = {
+    "roles": f"give each member of an AgentTeam its own model, or {_IN_A_MANIFEST}",
+    "stages": f"use AgentTeam(pattern='pipeline'), or {_IN_A_MANIFEST}",
+    "context_window": "limit history with LocalRuntime(max_turns=) and max_tool_result_tokens",
+}
 
 
 class AgentOptions(TypedDict, total=False):
@@ -27,6 +38,7 @@ class AgentOptions(TypedDict, total=False):
     routing: str
     model_config: Mapping[str, Any] | None
     max_tool_result_tokens: int | None
+    callbacks: Callbacks | Sequence[Callbacks] | None
 
 
 class Definition:
@@ -45,6 +57,7 @@ class Definition:
     routing: str = "cost_optimized"
     model_config: Mapping[str, Any] | None = None
     max_tool_result_tokens: int | None = None
+    callbacks: Callbacks | Sequence[Callbacks] | None = None
     output_type: type[Any] | None = None
     _bound: Endpoint | None = None
 
@@ -56,7 +69,10 @@ class Definition:
         output_type: type[Any] | None = None,
         **options: Unpack[AgentOptions],
     ) -> None:
-        if unknown := options.keys() - AgentOptions.__annotations__:
+        for option, instead in _NOT_HERE.items():
+            if options.get(option, getattr(self, option, None)) is not None:
+                raise ConfigurationError(f"An agent has no option {option} here: {instead}.")
+        if unknown := options.keys() - AgentOptions.__annotations__ - _NOT_HERE.keys():
             raise ConfigurationError(f"an agent has no option {', '.join(sorted(unknown))}")
         given = {"name": name, "model": model, "output_type": output_type, **options}
         vars(self).update({key: value for key, value in given.items() if value is not None})
@@ -64,6 +80,10 @@ class Definition:
         require_positive(self.max_iterations, "max_iterations")
         if self.max_tool_result_tokens is not None:
             require_positive(self.max_tool_result_tokens, "max_tool_result_tokens")
+        callbacks_from(self.callbacks)
+        is_subclass = not type(self).__module__.startswith("astromesh_adk.")
+        if is_subclass and "system_prompt" not in vars(type(self)) | vars(self):
+            check_prompt_survived(self)
         # Per instance, so that appending to one agent's list changes no other agent.
         self.tools = [_as_tool(self._bound_if_method(entry)) for entry in self.tools or ()]
 
@@ -74,6 +94,38 @@ class Definition:
         reaches the caller.
         """
 
+    def on_before_run(self, ctx: RunContext) -> Any:
+        """Override this to act before each run, wherever it runs. An exception stops the run."""
+        return _Nothing()
+
+    def on_after_run(self, ctx: RunContext, result: RunResult[Any]) -> Any:
+        """Override this to act on each finished run, before the caller gets the result."""
+        return _Nothing()
+
+    def on_tool_call(self, ctx: RunContext, tool_name: str, args: dict[str, Any]) -> Any:
+        """Override this to see each tool call. An exception keeps a Python tool from running.
+
+        The hook hears of a node's own tools only when the run has ended.
+        """
+        return _Nothing()
+
+    def system_prompt_fn(self, ctx: RunContext) -> Any:
+        """Override this to return the system prompt for one local run."""
+        return self.system_prompt
+
+    def __getstate__(self) -> dict[str, Any]:
+        from astromesh_adk._tools.references import to_reference
+
+        state = dict(vars(self))
+        return (
+            state | {"handle": to_reference(self.handle, "handle")} if "handle" in state else state
+        )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from astromesh_adk._tools.references import from_reference
+
+        vars(self).update({name: from_reference(value) for name, value in state.items()})
+
     def _bound_if_method(self, entry: object) -> object:
         name = getattr(entry, "__name__", "")
         qualified = getattr(entry, "__qualname__", "")
@@ -83,6 +135,13 @@ class Definition:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
+
+
+class _Nothing:
+    """What a hook returns by default, so that an `async def` one can await `super()`."""
+
+    def __await__(self) -> Generator[None, None, None]:
+        yield from ()
 
 
 class AgentTool:
@@ -105,13 +164,23 @@ class AgentTool:
         )
 
 
-def _question(query: str) -> str:
-    """What the calling model fills in.
-
-    Args:
-        query: The question or task for that agent.
-    """
+def _question(query: Annotated[str, "The question or task for that agent."]) -> str:
     return query
+
+
+def hook_of(agent: Definition, name: str) -> Callable[..., Any] | None:
+    """Returns the agent's handler or hook of that name, unless it is the default one."""
+    hook = getattr(agent, name)
+    return None if getattr(hook, "__func__", None) is getattr(Definition, name) else hook
+
+
+def check_prompt_survived(agent: Definition) -> None:
+    """Call this where a docstring was to be the prompt."""
+    if sys.flags.optimize >= 2 and agent.model:
+        raise ConfigurationError(
+            f"python -OO drops docstrings, so the agent {agent.name!r} has lost its prompt. "
+            "Give it a system_prompt, or run Python without -OO."
+        )
 
 
 def tools_of(agent: Definition) -> list[Tool[..., Any] | AgentTool | Mapping[str, Any]]:
@@ -147,8 +216,12 @@ def has_handler(agent: Definition) -> bool:
 
 
 def _as_tool(entry: object) -> Tool[..., Any] | AgentTool | Mapping[str, Any]:
+    if isinstance(entry, Tool) and entry.function is None:
+        check_tool(entry)  # a subclass's own __init__ need not call ours
     if isinstance(entry, Tool | AgentTool | Mapping):
         return entry
+    if isinstance(entry, type) and issubclass(entry, Tool):
+        raise ConfigurationError(f"tools takes an instance: write {entry.__name__}()")
     if callable(entry):
         return Tool(entry)
     raise ConfigurationError(

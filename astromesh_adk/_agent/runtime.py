@@ -57,14 +57,14 @@ class Memory:
     def __init__(self, max_turns: int, max_sessions: int) -> None:
         self._max_turns = max_turns
         self._max_sessions = max_sessions
-        self._sessions: OrderedDict[tuple[object, str], deque[tuple[str, Any]]] = OrderedDict()
+        self._sessions: OrderedDict[tuple[object, str], deque[tuple[Any, Any]]] = OrderedDict()
         self._lock = threading.Lock()
 
-    def recall(self, agent: Definition, session_id: str) -> list[tuple[str, Any]]:
+    def recall(self, agent: Definition, session_id: str) -> list[tuple[Any, Any]]:
         with self._lock:
             return list(self._sessions.get((identity(agent), session_id), ()))
 
-    def remember(self, agent: Definition, session_id: str, query: str, answer: Any) -> None:
+    def remember(self, agent: Definition, session_id: str, query: Any, answer: Any) -> None:
         key = identity(agent), session_id
         with self._lock:
             self._sessions.setdefault(key, deque(maxlen=self._max_turns)).append((query, answer))

@@ -10,6 +10,8 @@ import time
 from collections import deque
 from collections.abc import Callable
 
+from astromesh_adk._concurrency.database import THREAD_NAME, call_and_release
+
 _LONGEST_WAIT = 1.0
 _ending: deque[int | None] = deque(maxlen=1000)
 note_ending = _ending.append
@@ -18,11 +20,11 @@ note_ending = _ending.append
 def start_thread(job: Callable[[], object]) -> threading.Thread:
     def run() -> None:
         try:
-            job()
+            call_and_release(job)
         finally:
             note_ending(threading.get_native_id())
 
-    thread = threading.Thread(target=run, name="astromesh_adk", daemon=True)
+    thread = threading.Thread(target=run, name=THREAD_NAME, daemon=True)
     thread.start()
     return thread
 

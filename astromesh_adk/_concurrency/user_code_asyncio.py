@@ -1,24 +1,40 @@
 """Calls users' functions, `def` or `async def`, without blocking the loop."""
 
 import asyncio
+import contextvars
+import functools
 import inspect
+import queue
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
+from astromesh_adk._concurrency.database import call_and_release, open_connections
 from astromesh_adk._concurrency.thread_call import ThreadCall
 from astromesh_adk.exceptions import ConfigurationError
+
+# The queue of a handler's thread that holds a database connection while it waits for the run. Its
+# tools share that connection, or enough such handlers would leave none in the pool for them.
+_waiting: contextvars.ContextVar[list["queue.SimpleQueue[ThreadCall | None]"] | None] = (
+    contextvars.ContextVar("waiting", default=None)
+)
 
 
 async def call_user(
     function: Callable[[], Any], hand_over: Callable[[ThreadCall], None] | None = None
 ) -> Any:
-    """A `def` always gets a thread here, so `hand_over` matters to the blocking twin only."""
+    """A `def` never runs on the loop. It runs on a new thread if `hand_over` asks for one."""
     try:
         if inspect.iscoroutinefunction(function):
             return await function()
-        (thread_call := ThreadCall(function)).start()
+        context = contextvars.copy_context()
+        context.run(_waiting.set, None)
+        thread_call = ThreadCall(functools.partial(call_and_release, function), context)
+        if (waiting := _waiting.get()) and hand_over is not ThreadCall.start:
+            waiting[0].put(thread_call)
+        else:
+            thread_call.start()
         value = await asyncio.wrap_future(thread_call.outcome)
         return await value if inspect.isawaitable(value) else value
     except asyncio.CancelledError as error:
@@ -52,12 +68,22 @@ class Bridge:
                 raise asyncio.CancelledError
             return await method(*args)
 
+        async def sharing(waiting: list[Any], *args: Any) -> Any:
+            _waiting.set(waiting)
+            try:
+                return await unless_closed(*args)
+            finally:
+                waiting.clear()  # for a task that outlives this call
+
         def call(*args: Any) -> Any:
             if threading.get_ident() == self._thread:
                 return unless_closed(*args)
-            self._calls.append(
-                future := asyncio.run_coroutine_threadsafe(unless_closed(*args), self._loop)
-            )
+            inbox: queue.SimpleQueue[ThreadCall | None] = queue.SimpleQueue()
+            running = sharing([inbox] if open_connections() else [], *args)
+            self._calls.append(future := asyncio.run_coroutine_threadsafe(running, self._loop))
+            future.add_done_callback(lambda _: inbox.put(None))
+            while thread_call := inbox.get():
+                thread_call.run()
             return future.result()
 
         return call

@@ -3,12 +3,14 @@
 import contextvars
 import functools
 import inspect
+import sys
 import threading
 import types
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
+from concurrent.futures import Executor, Future
 from typing import Any
 
+from astromesh_adk._concurrency.database import call_and_release, open_connections
 from astromesh_adk._concurrency.tasks_threads import Signal, outcome_of, time_left
 from astromesh_adk._concurrency.thread_call import ThreadCall, ThreadExecutor
 from astromesh_adk.exceptions import ConfigurationError
@@ -26,13 +28,16 @@ def call_user(
 ) -> Any:
     """Calls it in this thread, unless `hand_over` gives it to another."""
     time_left()
-    if hand_over is None:
-        value = function()
+    # A handler that holds a connection shares it, or enough of them would starve their own tools.
+    if hand_over is None or (hand_over is not ThreadCall.start and open_connections()):
+        value = call_and_release(function)
     else:
-        hand_over(thread_call := ThreadCall(function))
+        hand_over(thread_call := ThreadCall(functools.partial(call_and_release, function)))
         value = outcome_of(thread_call)
     time_left()
-    return _await_in_thread(value) if inspect.isawaitable(value) else value
+    if inspect.isawaitable(value):
+        return call_and_release(functools.partial(_await_in_thread, value))
+    return value
 
 
 def node_output(returned: Any, name: str) -> Any:
@@ -70,6 +75,15 @@ class Bridge:
         """Nothing to do: each call has the run's deadline and cancellation in its context."""
 
 
+class _AsExecutor(Executor):
+    def __init__(self, executor: ThreadExecutor) -> None:
+        self._executor = executor
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        self._executor.submit(call := ThreadCall(functools.partial(function, *args, **kwargs)))
+        return call.outcome
+
+
 async def _in_waiting_thread(post: Callable[[ThreadCall], None], thread_call: ThreadCall) -> Any:
     import asyncio
 
@@ -86,6 +100,10 @@ def _await_in_thread(awaitable: Awaitable[Any]) -> Any:
 
     async def main() -> Any:
         _helper.set((threading.get_ident(), executor.submit))
+        if asgiref := sys.modules.get("asgiref.sync"):
+            # As under `async_to_sync`, Django's async ORM runs in the thread that waits. In a
+            # sync view under ASGI, it would otherwise queue for that same thread for ever.
+            asgiref.AsyncToSync.executors.current = _AsExecutor(executor)
         task = asyncio.ensure_future(awaitable)
         asyncio.wrap_future(given_up).add_done_callback(lambda _: task.cancel())
         try:

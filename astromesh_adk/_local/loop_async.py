@@ -4,8 +4,12 @@ import functools
 from collections.abc import Callable
 from contextvars import ContextVar
 
+import attrs
+
 from astromesh_adk._agent.call import Call, default_origin, new_call
-from astromesh_adk._agent.definition import AgentTool, Definition, has_own_tools
+from astromesh_adk._agent.contexts import context_of, reader_of
+from astromesh_adk._agent.definition import AgentTool, has_own_tools, hook_of
+from astromesh_adk._agent.hooks_async import system_prompt_of
 from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._agent.targets import choose_target
 from astromesh_adk._concurrency.background_async import EventSink
@@ -22,6 +26,7 @@ from astromesh_adk._local.model_async import ModelCaller
 from astromesh_adk._local.recorder import RunRecorder
 from astromesh_adk._local.rules import check_runs_locally
 from astromesh_adk._local.tools_async import ToolRunner
+from astromesh_adk._observer.observer_async import AsyncObserver
 from astromesh_adk._tools.context import RunContext
 from astromesh_adk.exceptions import ADKError, ModelError
 
@@ -38,50 +43,42 @@ class LocalRun:
         deadline: Deadline,
         sink: EventSink[StreamEvent] | None,
         execute: Callable[[Call], Returns[RunResult]],
+        observer: AsyncObserver | None = None,
     ) -> None:
         check_runs_locally(call)
+        observer = observer or AsyncObserver(call)
         self._runtime = runtime
         self._call = call
         self._agent = call.agent
         self._sink = sink
         self._execute = execute
         self._recorder = RunRecorder(call)
-        self._model = ModelCaller(runtime, call, deadline, self._recorder)
+        self._model = ModelCaller(runtime, call, deadline, self._recorder, observer)
         self._loop_answer: str | None = None
+        self._last_reply: chat.Reply | None = None
         self._streamed: str | None = None
         self._deadline = deadline
         self._bridge = Bridge()
-        outer = _current.get()
-        self._parent = outer if outer and outer._call is call.parent else None
-        # A blocking stream runs in the background, but its tools belong in its reader's thread.
-        self._reader: Callable[[ThreadCall], None] | None = (
-            sink.run_in_reader if sink else self._parent._reader if self._parent else None
-        )
-        wrap = self._bridge.wrap
+        self._reader = reader_of(call, sink.run_in_reader if sink else None)
         self._tools = ToolRunner(
             call,
             recorder=self._recorder,
+            observer=observer,
             sink=sink,
             hand_over=self._reader,
             ask_agent=self._ask,
             context=lambda: self._ctx,
         )
-        self._ctx: RunContext = RunContext(
-            call.query,
-            call.session_id,
-            call.context or {},
-            call.origin,
-            agent_name=call.agent.name,
-            tools=[tool.name for tool in self._tools.tools],
-            methods={
-                "run_default": wrap(self._run_loop),
-                "complete": wrap(self._complete),
-                "call_tool": wrap(self._tools.call),
-            },
-        )
+        methods = {
+            "run_default": self._bridge.wrap(self._run_loop),
+            "complete": self._bridge.wrap(self._complete),
+            "call_tool": self._bridge.wrap(self._tools.call),
+        }
+        self._ctx: RunContext = attrs.evolve(context_of(call), methods=methods)
 
     async def run(self) -> RunResult:
         call, agent = self._call, self._agent
+        outer = _current.get()
         origin, current = default_origin.set("agent"), _current.set(self)
         try:
             answer = await self._run_handler()
@@ -92,8 +89,8 @@ class LocalRun:
         except Exception as error:
             if isinstance(error, ADKError):
                 error.result = self._result("")
-            elif self._parent:
-                self._parent._recorder.include(self._result(""))  # it has cost money too
+            elif outer and outer._call is call.parent:
+                outer._recorder.include(self._result(""))  # it has cost money too
             raise
         finally:
             self._bridge.close()
@@ -104,11 +101,14 @@ class LocalRun:
         if answer != self._streamed:
             self._emit_text(answer)
         if agent.memory:
-            self._runtime.memory.remember(agent, call.session_id, call.query, answer)
+            # The model's own message carries whatever state its provider wants back.
+            reply = self._last_reply
+            said = reply.message() if reply and reply.text == answer else answer
+            self._runtime.memory.remember(agent, call.session_id, call.content, said)
         return self._result(answer)
 
     async def _run_handler(self) -> str | None:
-        if getattr(self._agent.handle, "__func__", None) is Definition.handle:
+        if not hook_of(self._agent, "handle"):
             return None
         handler = functools.partial(self._agent.handle, self._ctx)
         # Apart from a stream's producer, so that a stuck handler cannot hold up the deadline.
@@ -121,11 +121,13 @@ class LocalRun:
         call, agent = self._call, self._agent
         schema = output_schema(call.output_type)
         history = self._runtime.memory.recall(agent, call.session_id) if agent.memory else []
-        messages = chat.opening_messages(agent.system_prompt, history, call.content, schema)
+        prompt = await system_prompt_of(agent, self._ctx, self._reader)
+        messages = chat.opening_messages(prompt, history, call.content, schema)
         on_text = self._emit_text if self._sink and stream else None
         for _ in range(agent.max_iterations):
             reply = await self._model.ask(messages, self._tools.tools, schema, on_text)
             if not reply.calls:
+                self._last_reply = reply
                 self._streamed = reply.text if stream else None
                 return self._end_loop(reply.text)
             observations = await self._tools.answer(reply)
@@ -145,9 +147,8 @@ class LocalRun:
         return self._result(answer)
 
     async def _complete(self, prompt: str) -> str:
-        messages = chat.opening_messages(
-            self._agent.system_prompt, [], require_text(prompt, "prompt")
-        )
+        system = await system_prompt_of(self._agent, self._ctx, self._reader)
+        messages = chat.opening_messages(system, [], require_text(prompt, "prompt"))
         return (await self._model.ask(messages, [], None, None)).text
 
     async def _ask(self, tool: AgentTool, query: str) -> RunResult:

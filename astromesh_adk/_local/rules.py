@@ -8,9 +8,6 @@ from astromesh_adk._agent.definition import AgentTool, Definition, tools_of
 from astromesh_adk._tools.tool import Tool
 from astromesh_adk.exceptions import ConfigurationError
 
-# A subclass written for PyPI's astromesh-adk may guard its tools with one of these.
-_FOREIGN_HOOKS = ("on_before_run", "on_after_run", "on_tool_call", "system_prompt_fn")
-
 
 def check_runs_locally(call: Call) -> None:
     agent = call.agent
@@ -32,11 +29,6 @@ def check_runs_locally(call: Call) -> None:
         raise ConfigurationError(
             f"The agent {agent.name!r} has {' and '.join(refused)}, which only a node can run: "
             "connect() to one and deploy() the agent there."
-        )
-    if hooks := [hook for hook in _FOREIGN_HOOKS if hasattr(agent, hook)]:
-        raise ConfigurationError(
-            f"The agent {agent.name!r} defines {', '.join(hooks)}, which would never be called: "
-            "override handle(self, ctx) instead."
         )
 
 

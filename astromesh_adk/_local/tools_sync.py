@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from astromesh_adk._agent.call import Call
-from astromesh_adk._agent.definition import AgentTool
+from astromesh_adk._agent.definition import AgentTool, hook_of
 from astromesh_adk._concurrency.background_sync import EventSink
 from astromesh_adk._concurrency.tasks_threads import Returns, gather
 from astromesh_adk._concurrency.thread_call import ThreadCall
+from astromesh_adk._concurrency.user_code_threads import call_user
 from astromesh_adk._core.chunks import new_id
 from astromesh_adk._core.results import (
     RunResult,
@@ -21,6 +22,7 @@ from astromesh_adk._core.results import (
 from astromesh_adk._local.chat import Reply
 from astromesh_adk._local.recorder import RunRecorder
 from astromesh_adk._local.rules import is_for_a_person, local_tools
+from astromesh_adk._observer.observer_sync import Observer
 from astromesh_adk._tools.context import RunContext
 from astromesh_adk._tools.invoke_sync import invoke
 from astromesh_adk._tools.observations import BadCall
@@ -43,6 +45,7 @@ class ToolRunner:
         call: Call,
         *,
         recorder: RunRecorder,
+        observer: Observer,
         sink: EventSink[StreamEvent] | None,
         hand_over: Callable[[ThreadCall], None] | None,
         ask_agent: Callable[[AgentTool, str], Returns[RunResult]],
@@ -54,6 +57,7 @@ class ToolRunner:
         self.final_answer: str | None = None
         self._call = call
         self._recorder = recorder
+        self._observer = observer
         self._sink = sink
         self._hand_over = hand_over
         self._ask_agent = ask_agent
@@ -64,7 +68,7 @@ class ToolRunner:
         jobs = []
         for call in reply.calls:
             step = self._begin_step(call.name, call.arguments, call.id, reply.text)
-            jobs.append(functools.partial(self._perform, step, call.id, "".join(call.pieces)))
+            jobs.append(functools.partial(self._perform, step, call.id, call.text))
         return [outcome.for_model for outcome in gather(jobs)]
 
     def call(self, name: str, arguments: Mapping[str, Any]) -> Any:
@@ -85,8 +89,8 @@ class ToolRunner:
     def _perform(self, step: dict[str, Any], call_id: str, arguments: Any) -> Outcome:
         name, outcome = step["action"], None
         try:
-            with self._recorder.span("tool.call", tool=name):
-                outcome = self._attempt(name, arguments or {})
+            with self._recorder.span("tool.call", tool=name, call_id=call_id):
+                outcome = self._attempt(name, arguments)
                 outcome.unwrap()
         except Exception as error:
             if outcome is None:
@@ -95,21 +99,34 @@ class ToolRunner:
         if self._sink and self._call.tool_results:
             text = outcome.for_model
             self._sink.emit(tool_result_event(name, call_id, outcome.ok, text), len(text))
+        if outcome.error is None:
+            self._observer.tool_finished(step, outcome.value)
+        else:
+            self._observer.tool_failed(step, outcome.error)
         return outcome
 
     def _attempt(self, name: str, arguments: Any) -> Outcome:
         if name not in self._by_name:
             raise BadCall.no_such_tool(name, self._by_name)
         tool, sub_agent = self._by_name[name]
-        limit = self._call.agent.max_tool_result_tokens
         if is_withheld(tool):
             self.proposals.add(tool, arguments)
             return Outcome(NOTICE, NOTICE)
+        agent, ctx = self._call.agent, self._context()
+        limit, hook = agent.max_tool_result_tokens, hook_of(agent, "on_tool_call")
         if sub_agent is None:
             return invoke(
-                tool, arguments, self._context(), max_result_tokens=limit, hand_over=self._hand_over
+                tool,
+                arguments,
+                ctx,
+                max_result_tokens=limit,
+                on_tool_call=hook,
+                hand_over=self._hand_over,
             )
-        result = self._ask_agent(sub_agent, tool._arguments.check(arguments)["query"])
+        values = tool._arguments.read(arguments)
+        if hook:
+            call_user(functools.partial(hook, ctx, name, dict(values)), self._hand_over)
+        result = self._ask_agent(sub_agent, values["query"])
         self.proposals.adopt(result.metadata.get("propuestas", []), sub_agent.agent.name)
         if sub_agent.final and self.final_answer is None:
             self.final_answer = result.answer

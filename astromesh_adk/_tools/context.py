@@ -3,12 +3,25 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Callable, Mapping
-from typing import Any, Literal
+from collections.abc import Callable, Generator, Mapping
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import attrs
 
+from astromesh_adk._core.results import RunResult
 from astromesh_adk.exceptions import ConfigurationError
+
+if TYPE_CHECKING:
+    # A method returns its value to a `def` function, and an awaitable to an `async def` one.
+    # These types are both, so that either use is checked.
+    class _Text(str):
+        def __await__(self) -> Generator[Any, None, str]: ...
+
+    class _Result(RunResult[Any]):
+        def __await__(self) -> Generator[Any, None, RunResult[Any]]: ...
+
+else:
+    _Text, _Result = str, RunResult
 
 
 @attrs.frozen
@@ -25,6 +38,7 @@ class RunContext:
         agent_name: The name of the agent that is running.
         tools: The names of that agent's tools.
         timestamp: When this context was made, in UTC.
+        metadata: A copy of `context` without `user_id`, in which hooks can leave notes.
     """
 
     query: str
@@ -34,19 +48,19 @@ class RunContext:
     agent_name: str = ""
     tools: list[str] = attrs.Factory(list)
     timestamp: datetime.datetime = attrs.Factory(lambda: datetime.datetime.now(datetime.UTC))
+    metadata: dict[str, Any] = attrs.field(repr=False)
     _methods: Mapping[str, Callable[..., Any]] = attrs.field(factory=dict, repr=False, eq=False)
+
+    @metadata.default
+    def _context_without_user(self) -> dict[str, Any]:
+        return {key: value for key, value in self.context.items() if key != "user_id"}
 
     @property
     def user_id(self) -> Any:
         """The `user_id` in `context`, or None."""
         return self.context.get("user_id")
 
-    @property
-    def metadata(self) -> dict[str, Any]:
-        """Everything in `context` but `user_id`."""
-        return {key: value for key, value in self.context.items() if key != "user_id"}
-
-    def run_default(self, *, stream: bool = False) -> Any:
+    def run_default(self, *, stream: bool = False) -> _Result:
         """Runs the tool-calling loop on the query, and returns its `RunResult`.
 
         Args:
@@ -57,9 +71,9 @@ class RunContext:
             ModelError: The model failed, or reached `max_iterations`.
             ConfigurationError: The agent has no model, or is not running in this process.
         """
-        return self._call("run_default", stream)
+        return cast(_Result, self._call("run_default", stream))
 
-    def complete(self, prompt: str) -> Any:
+    def complete(self, prompt: str) -> _Text:
         """Asks the model once, with the system prompt and no tools, and returns its text.
 
         The text is not streamed.
@@ -68,7 +82,7 @@ class RunContext:
             ModelError: The model failed.
             ConfigurationError: The agent has no model, or is not running in this process.
         """
-        return self._call("complete", prompt)
+        return cast(_Text, self._call("complete", prompt))
 
     def call_tool(
         self,

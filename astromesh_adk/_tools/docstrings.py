@@ -1,30 +1,38 @@
 """Reads a tool's description, and its parameters', from a Google, Sphinx or NumPy docstring."""
 
+import inspect
 import re
 from typing import NamedTuple
 
-_FIRST_SECTION = re.compile(
-    r"^(?:(?:Args|Arguments|Parameters|Returns|Raises|Yields)(?::|\n-{3,})\s*$|:(?:param|return))",
+import docstring_parser
+
+_TITLE = "(?:Args|Arguments|Parameters|Params|Returns|Raises|Yields)"
+_INDENTED = r"(?:\n+[ \t].*)*"
+# The parser drops the sections that it does not know, such as a note. So it is given only these,
+# and the rest of the docstring stays in the description.
+_REFERENCE_SECTION = re.compile(
+    rf"^{_TITLE}:[ \t]*${_INDENTED}\n*"
+    rf"|^:(?:param|type|returns?|rtype|raises?)\b.*{_INDENTED}\n*"
+    rf"|^{_TITLE}\n-{{3,}}(?:\n(?!.*\n-{{3,}}).*)*\n*",
     re.MULTILINE,
-)
-# In each style, the text runs on over the lines that are indented further.
-_STYLES = (
-    r"^():param (?:[^:\n]+ )?{name}:(.*(?:\n +.+)*)",
-    r"^( +){name}(?: \(.*?\))?:(.*(?:\n\1 +.+)*)",
-    r"^(){name}(?: : .*)?((?:\n +.+)+)",
 )
 
 
 class Docstring(NamedTuple):
     description: str
+    parameters: dict[str, str]
 
 
 def read_docstring(docstring: str | None) -> Docstring:
-    return Docstring(_FIRST_SECTION.split(docstring or "", maxsplit=1)[0].strip())
+    text = inspect.cleandoc(docstring or "")
+    parameters: dict[str, str] = {}
 
+    def take(section: re.Match[str]) -> str:
+        found = docstring_parser.parse(f"\n{section[0]}").params
+        for entry in found:
+            for name in entry.arg_name.split(","):
+                parameters[name.strip()] = " ".join((entry.description or "").split())
+        not_understood = not found and section[0].startswith(("Arg", "Param"))
+        return section[0] if not_understood else ""
 
-def parameter_text(docstring: str, name: str) -> str:
-    for style in _STYLES:
-        if found := re.search(style.format(name=name), docstring, re.MULTILINE):
-            return " ".join(found[2].split())
-    return ""
+    return Docstring(_REFERENCE_SECTION.sub(take, text).strip(), parameters)

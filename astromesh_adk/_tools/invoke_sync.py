@@ -18,6 +18,8 @@ from astromesh_adk._tools.outcomes import Outcome, call_and_read, read_value
 from astromesh_adk._tools.tool import Tool, is_withheld
 from astromesh_adk.exceptions import RemoteTimeoutError, ToolError
 
+ToolHook = Callable[[RunContext, str, dict[str, Any]], Any]
+
 
 def invoke(
     tool: Tool[..., Any],
@@ -25,6 +27,7 @@ def invoke(
     ctx: RunContext,
     *,
     max_result_tokens: int | None = None,
+    on_tool_call: ToolHook | None = None,
     approved: bool = False,
     hand_over: Callable[[ThreadCall], None] | None = None,
 ) -> Outcome:
@@ -33,13 +36,17 @@ def invoke(
     Args:
         arguments: A mapping, or JSON as text or bytes, which keeps every digit of a number.
         max_result_tokens: The agent's limit, for a tool that has none of its own.
+        on_tool_call: The agent's hook, which can refuse the call by raising.
         approved: A person has approved this call. Without that, a withheld tool is refused.
         hand_over: Gives a blocking call's `def` tool to the thread that should run it.
     """
     try:
         if is_withheld(tool) and not (approved and tool.requires_approval):
             raise BadCall(f"The tool {tool.name!r} cannot run without a person's approval.")
-        function = tool._arguments.bind(arguments, lambda: ctx)
+        values = tool._arguments.read(arguments)
+        if on_tool_call:
+            call_user(functools.partial(on_tool_call, ctx, tool.name, dict(values)), hand_over)
+        function = tool._arguments.bind(values, ctx)
         if tool.timeout is None:
             outcome = _call(function, hand_over)
         else:
@@ -51,13 +58,15 @@ def invoke(
 
 
 @contextlib.contextmanager
-def calling_tools(ctx: RunContext, tools: Mapping[str, Tool[..., Any]]) -> Iterator[RunContext]:
+def calling_tools(
+    ctx: RunContext, tools: Mapping[str, Tool[..., Any]], on_tool_call: ToolHook | None = None
+) -> Iterator[RunContext]:
     """Yields `ctx` with a `call_tool` that works outside a local run."""
 
     def call_tool(name: str, arguments: Mapping[str, Any]) -> Any:
         if name not in tools:
             raise BadCall.no_such_tool(name, tools)
-        return (invoke(tools[name], arguments, able)).unwrap()
+        return (invoke(tools[name], arguments, able, on_tool_call=on_tool_call)).unwrap()
 
     with contextlib.closing(Bridge()) as bridge:
         able = attrs.evolve(ctx, tools=list(tools), methods={"call_tool": bridge.wrap(call_tool)})

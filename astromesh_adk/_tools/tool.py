@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import re
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict, Unpack, overload
 
@@ -42,6 +43,13 @@ class ToolOptions(TypedDict, total=False):
     max_result_tokens: int | None
 
 
+class _SchemaByDefault:
+    """A function's `parameters` is its schema. A subclass replaces it, usually with a method."""
+
+    def __get__(self, tool: Any, owner: type | None = None) -> Any:
+        return self if tool is None else tool.schema
+
+
 class Tool(Generic[P, R]):
     """Something that a model can call: a name, a description and a JSON Schema.
 
@@ -69,11 +77,7 @@ class Tool(Generic[P, R]):
         if unknown := options.keys() - ToolOptions.__annotations__:
             raise ConfigurationError(f"A tool has no option {', '.join(sorted(unknown))}")
         if function is not None:
-            functools.update_wrapper(self, function, updated=())
-            inner = getattr(function, "func", function)  # a partial's
-            self.function = function
-            self.name = getattr(inner, "__name__", "")
-            self.__doc__ = inspect.getdoc(inner)
+            self._adopt(function)
         given = {"name": name, "description": description, **options}
         vars(self).update({key: value for key, value in given.items() if value is not None})
         if function is not None:
@@ -98,21 +102,34 @@ class Tool(Generic[P, R]):
             return self
         if (method := function.__get__(instance, owner)) is function:
             return self
-        return self.bound_to(method)
-
-    def bound_to(self, method: Callable[..., Any]) -> Tool[..., R]:
-        """Returns a tool with this one's name and options, which calls `method`."""
-        options: Any = {option: getattr(self, option) for option in ToolOptions.__annotations__}
-        return Tool(method, self.name, vars(self).get("description"), **options)
+        return Tool(method, **self._settings())
 
     def __repr__(self) -> str:
         return f"Tool({self.name!r})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self.function is None:
+            return {key: value for key, value in vars(self).items() if key != "_arguments"}
+        from astromesh_adk._tools.references import to_reference
+
+        return {"function": to_reference(self.function, "function"), **self._settings()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from astromesh_adk._tools.references import from_reference
+
+        if function := from_reference(state.pop("function", None)):
+            self._adopt(function)
+        vars(self).update(state)
 
     @functools.cached_property
     def description(self) -> str:
         """What the model is told about the tool. By default it comes from the docstring."""
         from astromesh_adk._tools.docstrings import read_docstring
 
+        if sys.flags.optimize >= 2:
+            raise ConfigurationError(
+                f"python -OO drops docstrings, so the tool {self.name!r} needs a description="
+            )
         return read_docstring(self.__doc__).description
 
     @property
@@ -127,14 +144,40 @@ class Tool(Generic[P, R]):
     if TYPE_CHECKING:
         parameters: Any
     else:
-        parameters = functools.cached_property(lambda self: self.schema)  # a subclass's is a method
+        parameters = _SchemaByDefault()
 
     @functools.cached_property
     def _arguments(self) -> Arguments:
         # On first use: a hint may name a class that is defined later, and msgspec is slow to load.
         from astromesh_adk._tools.arguments import Arguments
 
-        return Arguments(self.function, self.name, self.__doc__ or "")
+        if self.function is not None:
+            return Arguments.of_function(self.name, self.function, self.__doc__ or "")
+        schema = self.parameters() if callable(self.parameters) else self.parameters
+        return Arguments.of_schema(self.name, schema, self.execute)
+
+    def _adopt(self, function: Callable[P, R]) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self.function = function
+        inner: Any = function
+        while isinstance(inner, functools.partial):
+            inner = inner.func
+        self.name = getattr(inner, "__name__", "")
+        self.__doc__ = inspect.getdoc(inner)
+        # A partial, a class method or a decorator around a tool must not shed its approval.
+        while inner is not None and not isinstance(inner, Tool):
+            links = (getattr(inner, link, None) for link in ("__func__", "func", "__wrapped__"))
+            inner = next(filter(_is_function, links), None)
+        if inner is not None:
+            vars(self).update(inner._settings())
+
+    def _settings(self) -> dict[str, Any]:
+        names = "name", "description", *ToolOptions.__annotations__
+        return {name: vars(self)[name] for name in names if name in vars(self)}
+
+
+def _is_function(value: object) -> bool:
+    return inspect.isroutine(value) or isinstance(value, Tool | functools.partial)
 
 
 def is_withheld(tool: Tool[..., Any]) -> bool:
@@ -148,6 +191,10 @@ def check_tool(tool: Tool[..., Any]) -> None:
             f"{tool.name!r} cannot name a tool: pass a name= of 1 to 64 ASCII letters, "
             "digits, _ and -"
         )
+    if tool.function is None:
+        for method in ("parameters", "execute"):
+            if getattr(type(tool), method) is getattr(Tool, method) and method not in vars(tool):
+                raise ConfigurationError(f"The Tool subclass {tool.name!r} must define {method}()")
     if tool.mode not in ("execute", "propose"):
         raise ConfigurationError(f"mode must be 'execute' or 'propose', not {tool.mode!r}")
     if type(tool.requires_approval) is not bool:

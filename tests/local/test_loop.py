@@ -298,14 +298,6 @@ async def test_what_cannot_be_honoured_is_refused_by_name(ask, define, model, ch
     assert model.requests == []
 
 
-async def test_a_hook_that_would_not_run_is_refused(ask, options):
-    class Guarded(Agent):
-        async def on_tool_call(self, ctx, name, args): ...
-
-    with pytest.raises(ConfigurationError, match="on_tool_call"):
-        await ask("hi", Guarded("a", **options))
-
-
 @dataclasses.dataclass
 class Invoice:
     total: int
