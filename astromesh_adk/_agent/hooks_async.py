@@ -25,7 +25,8 @@ async def before_run(call: Call, hand_over: HandOver) -> None:
             "and pass them as context=."
         )
     if hook_of(agent, "on_before_run"):
-        await call_user(functools.partial(agent.on_before_run, context_of(call)), hand_over)
+        async with within(Deadline(call.timeout, None)):
+            await call_user(functools.partial(agent.on_before_run, context_of(call)), hand_over)
 
 
 async def after_run(call: Call, result: RunResult, hand_over: HandOver) -> None:

@@ -26,7 +26,8 @@ def before_run(call: Call, hand_over: HandOver) -> None:
             "and pass them as context=."
         )
     if hook_of(agent, "on_before_run"):
-        call_user(functools.partial(agent.on_before_run, context_of(call)), hand_over)
+        with within(Deadline(call.timeout, None)):
+            call_user(functools.partial(agent.on_before_run, context_of(call)), hand_over)
 
 
 def after_run(call: Call, result: RunResult, hand_over: HandOver) -> None:
