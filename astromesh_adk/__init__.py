@@ -13,7 +13,7 @@ from astromesh_adk._batch.rules import BatchItem, Query
 from astromesh_adk._core.endpoint import ApiKey, ConnectionOptions
 from astromesh_adk._core.results import PendingCall, Proposal, RunResult, StreamEvent
 from astromesh_adk._tools.context import RunContext
-from astromesh_adk._tools.tool import Tool, tool
+from astromesh_adk._tools.tool import Tool, ToolOptions, tool
 from astromesh_adk.agents import Agent, agent
 from astromesh_adk.exceptions import (
     ADKError,
@@ -97,6 +97,7 @@ __all__ = [
     "StreamEvent",
     "Tool",
     "ToolError",
+    "ToolOptions",
     "Via",
     "agent",
     "connect",

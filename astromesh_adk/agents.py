@@ -21,7 +21,12 @@ from collections.abc import (
 from typing import TYPE_CHECKING, Any, Generic, Unpack, cast, overload
 
 from astromesh_adk._agent.call import Call, RunOptions, Via, new_call
-from astromesh_adk._agent.definition import AgentOptions, AgentTool, Definition
+from astromesh_adk._agent.definition import (
+    AgentOptions,
+    AgentTool,
+    Definition,
+    check_prompt_survived,
+)
 from astromesh_adk._agent.fakes import FakeAgents
 from astromesh_adk._agent.targets import require_endpoint
 from astromesh_adk._batch.rules import Batch, BatchItem
@@ -481,6 +486,8 @@ def agent(
         settings: AgentOptions = {"system_prompt": inspect.getdoc(handler) or "", **options}
         own_name = handler.__name__ if name is None else name
         defined = Agent(own_name, model, output_type=output_type, **settings)
+        if "system_prompt" not in options:
+            check_prompt_survived(defined)
         cast(Any, defined).handle = handler
         return defined
 

@@ -4,8 +4,10 @@ import copy
 import functools
 
 from astromesh_adk._agent.call import Call
+from astromesh_adk._agent.contexts import reader_of
 from astromesh_adk._agent.definition import has_handler
 from astromesh_adk._agent.fakes import FakeAgents
+from astromesh_adk._agent.hooks_async import after_run, before_run
 from astromesh_adk._concurrency.background_async import EventSink
 from astromesh_adk._concurrency.tasks_asyncio import within
 from astromesh_adk._concurrency.user_code_asyncio import call_user
@@ -21,10 +23,13 @@ from astromesh_adk.exceptions import AgentNotFoundError, RemoteError
 
 async def execute(call: Call, sink: EventSink[StreamEvent] | None = None) -> RunResult:
     """Runs the call. With a `sink`, tokens and steps go there on the way."""
-    async with AsyncObserver(call, sink.run_in_reader if sink else None) as observer:
+    reader = reader_of(call, sink.run_in_reader if sink else None)
+    async with AsyncObserver(call, reader) as observer:
+        await before_run(call, reader)
         result = observer.result = await _run_on_target(call, sink, observer)
         if call.output_type:
             result.output = read_output(result, call.output_type)
+        await after_run(call, result, reader)
     return result
 
 
@@ -42,7 +47,7 @@ async def _run_on_target(
             else:
                 from astromesh_adk._local.loop_async import LocalRun  # remote users never load it
 
-                result = await LocalRun(target, call, deadline, sink, execute).run()
+                result = await LocalRun(target, call, deadline, sink, execute, observer).run()
     except RemoteError as error:
         if isinstance(error, AgentNotFoundError) and (call.agent.model or has_handler(call.agent)):
             error.add_note("To run your own definition, pass runtime=LocalRuntime(), or deploy it.")

@@ -5,8 +5,10 @@ import copy
 import functools
 
 from astromesh_adk._agent.call import Call
+from astromesh_adk._agent.contexts import reader_of
 from astromesh_adk._agent.definition import has_handler
 from astromesh_adk._agent.fakes import FakeAgents
+from astromesh_adk._agent.hooks_sync import after_run, before_run
 from astromesh_adk._concurrency.background_sync import EventSink
 from astromesh_adk._concurrency.tasks_threads import within
 from astromesh_adk._concurrency.user_code_threads import call_user
@@ -22,10 +24,13 @@ from astromesh_adk.exceptions import AgentNotFoundError, RemoteError
 
 def execute(call: Call, sink: EventSink[StreamEvent] | None = None) -> RunResult:
     """Runs the call. With a `sink`, tokens and steps go there on the way."""
-    with Observer(call, sink.run_in_reader if sink else None) as observer:
+    reader = reader_of(call, sink.run_in_reader if sink else None)
+    with Observer(call, reader) as observer:
+        before_run(call, reader)
         result = observer.result = _run_on_target(call, sink, observer)
         if call.output_type:
             result.output = read_output(result, call.output_type)
+        after_run(call, result, reader)
     return result
 
 
@@ -43,7 +48,7 @@ def _run_on_target(
             else:
                 from astromesh_adk._local.loop_sync import LocalRun  # remote users never load it
 
-                result = LocalRun(target, call, deadline, sink, execute).run()
+                result = LocalRun(target, call, deadline, sink, execute, observer).run()
     except RemoteError as error:
         if isinstance(error, AgentNotFoundError) and (call.agent.model or has_handler(call.agent)):
             error.add_note("To run your own definition, pass runtime=LocalRuntime(), or deploy it.")
