@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from astromesh_adk._agent.definition import AgentTool, Definition, has_handler, tools_of
+from astromesh_adk._agent.definition import AgentTool, Definition, has_handler, hook_of, tools_of
 from astromesh_adk._agent.targets import endpoint_in_effect
 from astromesh_adk._app_tools import address
 from astromesh_adk._core.checks import require_text, warn
@@ -14,18 +14,12 @@ from astromesh_adk._local.providers import Model, models_of
 from astromesh_adk._manifests.agent_shape import NEEDS_REDIS
 from astromesh_adk._manifests.check import CheckedManifest, check_content
 from astromesh_adk._manifests.python_tools import describe_tools
-from astromesh_adk._manifests.sources import Manifest, plain_manifest
+from astromesh_adk._manifests.sources import plain_manifest
 from astromesh_adk._tools.tool import Tool
 from astromesh_adk.exceptions import ConfigurationError
 
 # What Jinja would read as markup, or change: it turns \r into \n and drops a final \n.
 _JINJA_SPECIAL = re.compile(r"\{(?=[{%#\r]|\n\Z)|\r|\n\Z")
-
-
-def to_manifest(
-    agent: Definition, drop_python_tools: bool, templated: bool, unchecked: Sequence[str] = ()
-) -> Manifest:
-    return check_definition(agent, drop_python_tools, templated, unchecked).content
 
 
 def check_definition(
@@ -36,6 +30,11 @@ def check_definition(
     tools_url: str | None = None,
 ) -> CheckedManifest:
     """Returns the agent's manifest, checked. `tools_url` replaces the address in effect."""
+    if hook_of(agent, "system_prompt_fn"):
+        raise ConfigurationError(
+            f"{agent.name!r} defines system_prompt_fn, which a node cannot call. Write the prompt "
+            "as a Jinja template of the run's context, and deploy it with templated=True."
+        )
     primary, *fallback = map(_model_block, models_of(agent))
     python_blocks, signatures = describe_tools(
         agent,

@@ -18,7 +18,7 @@ from astromesh_node_api.api.system import get_description
 
 def doctor(options: argparse.Namespace) -> int:
     # A file may call connect(), so it is read before the node is chosen.
-    given = read_files(options) if getattr(options, "files", None) else None
+    given = read_files(options) if options.files else None
     use_node(options)
     client = NodeClient(timeout=options.timeout)
     endpoint = require_endpoint()

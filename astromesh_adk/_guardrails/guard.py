@@ -1,0 +1,121 @@
+"""Holds one local run to its agent's guardrails."""
+
+import contextlib
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol, TypeAlias
+
+import attrs
+
+from astromesh_adk._agent.call import Call
+from astromesh_adk._core.results import RunResult
+from astromesh_adk._guardrails.filters import Blocked, read_guardrails
+
+OnText: TypeAlias = Callable[[str], None]
+
+_WITHHELD = "[blocked by guardrail]"
+# No match spans white space, except that a card's number may go on after a digit.
+_UP_TO_LAST_GAP = re.compile(r".*\D\s", re.DOTALL)
+
+
+class Recorder(Protocol):
+    def span(self, name: str) -> contextlib.AbstractContextManager[dict[str, Any]]: ...
+    def result(self, answer: str) -> RunResult: ...
+
+
+class RunGuard:
+    """Filters what goes into a run and what comes out of it.
+
+    Attributes:
+        query: The call's query, after the input rules.
+        content: The message for the model, with that query in it.
+        block: What has stopped the run, if anything. It holds even if a handler catches it.
+    """
+
+    def __init__(self, call: Call, recorder: Recorder) -> None:
+        self._rules = read_guardrails(call.agent.guardrails)
+        self._filters_output = any(rule.action != "warn" for rule in self._rules.output)
+        self._recorder = recorder
+        self.block: Blocked | None = None
+        self.query = self._apply("input", call.query) if self._rules.input else call.query
+        self.content = (attrs.evolve(call, query=self.query) if self._rules.input else call).content
+
+    @contextlib.contextmanager
+    def model_call(self, on_text: OnText | None = None) -> Iterator[OnText | None]:
+        """Raises `Blocked` if the budget is spent, or else yields `on_text` behind the rules."""
+        if (budget := self._rules.budget) and not self.block:
+            tokens = self._recorder.result("").tokens
+            spent = tokens["output"] + tokens["input"] * budget.counts_input
+            if spent >= budget.limit:
+                reason = f"token budget {budget.limit} exceeded ({spent})"
+                self.block = Blocked("run", budget, reason)
+        if self.block:
+            raise self.block
+        if on_text and self._filters_output:
+            by_word = all(rule.word_by_word for rule in self._rules.output)
+            held = _HeldText(lambda text: on_text(self.shown(text, blocked="")), by_word)
+            yield held.add
+            held.release()
+        else:
+            yield on_text
+
+    def final_answer(self, answer: str) -> str:
+        """Returns the answer after the output rules, or the message of the rule that blocks."""
+        if self._rules.output and not self.block:
+            answer = self._apply("output", answer)
+        return self.block.answer if self.block else answer
+
+    def shown(self, text: str, blocked: str = _WITHHELD) -> str:
+        """Returns what may be seen of a thought or of a tool's result, which stops no run."""
+        if not (text and self._filters_output):
+            return text
+        try:
+            return self._rules.apply("output", text)[0]
+        except Blocked:
+            return blocked
+
+    def released(self, result: RunResult) -> RunResult:
+        """Takes out of a result's steps what the caller must not see, and marks a block."""
+        if self.block:
+            result.steps, result.blocked, result.guardrail = [], True, self.block.guardrail
+        elif self._filters_output:
+            fields = ("thought", "observation", "result")
+            result.steps = [
+                step | {field: self.shown(step[field]) for field in fields} for step in result.steps
+            ]
+        return result
+
+    def _apply(self, side: str, text: str) -> str:
+        with self._recorder.span(f"guardrails.{side}") as attributes:
+            try:
+                text, counts = self._rules.apply(side, text)
+                attributes.update(counts)
+            except Blocked as block:
+                self.block, text = block, ""
+                rule, reason = block.guardrail["rule"], block.guardrail["reason"]
+                attributes.update(blocked_by=rule, reason=reason)
+        return text
+
+
+class _HeldText:
+    """Keeps a streamed reply back until no later piece can change what the rules make of it."""
+
+    def __init__(self, send: OnText, by_word: bool) -> None:
+        self._send = send
+        self._by_word = by_word
+        self._pieces: list[str] = []
+        self._last_character = " "
+
+    def add(self, piece: str) -> None:
+        if self._by_word and piece:
+            gap = _UP_TO_LAST_GAP.match(self._last_character + piece)
+            self._last_character = piece[-1]
+            if gap:
+                self._pieces.append(gap[0][1:])
+                self.release()
+                piece = piece[gap.end() - 1 :]
+        self._pieces.append(piece)
+
+    def release(self) -> None:
+        self._send("".join(self._pieces))
+        self._pieces.clear()
