@@ -12,7 +12,7 @@ from astromesh_adk._core.checks import check_timeout
 from astromesh_adk._core.deadline import DEFAULT_TIMEOUT
 from astromesh_adk._core.endpoint import ApiKey, ConnectionOptions, node_endpoint
 from astromesh_adk._http.route import route_to
-from astromesh_adk._http.tcp_asyncio import current_pool
+from astromesh_adk._http.tcp_asyncio import current_pools
 from astromesh_adk._http.transport_async import send
 from astromesh_adk.exceptions import ConfigurationError
 from astromesh_node_api import models
@@ -77,9 +77,8 @@ class AsyncNodeClient:
 
     async def aclose(self) -> None:
         """Closes the idle connections to this node. Calls in flight carry on."""
-        pool, route = await current_pool(), route_to(self._endpoint)
-        while transport := pool.take(route):
-            transport.drop()
+        pools = await current_pools()
+        pools.close(route_to(self._endpoint))
 
     async def __aenter__(self) -> Self:
         return self

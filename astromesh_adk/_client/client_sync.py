@@ -13,7 +13,7 @@ from astromesh_adk._core.checks import check_timeout
 from astromesh_adk._core.deadline import DEFAULT_TIMEOUT
 from astromesh_adk._core.endpoint import ApiKey, ConnectionOptions, node_endpoint
 from astromesh_adk._http.route import route_to
-from astromesh_adk._http.tcp_threads import current_pool
+from astromesh_adk._http.tcp_threads import current_pools
 from astromesh_adk._http.transport_sync import send
 from astromesh_adk.exceptions import ConfigurationError
 from astromesh_node_api import models
@@ -78,9 +78,8 @@ class NodeClient:
 
     def close(self) -> None:
         """Closes the idle connections to this node. Calls in flight carry on."""
-        pool, route = current_pool(), route_to(self._endpoint)
-        while transport := pool.take(route):
-            transport.drop()
+        pools = current_pools()
+        pools.close(route_to(self._endpoint))
 
     def __enter__(self) -> Self:
         return self

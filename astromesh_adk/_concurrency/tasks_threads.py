@@ -10,6 +10,7 @@ import functools
 import itertools
 import queue
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Annotated, Any, TypeAlias, TypeVar
 
@@ -65,10 +66,12 @@ def interruptible(block: Callable[[float | None], T], wake: Callable[[], object]
         worker.wakers.add(wake)
     try:
         while True:
+            seconds, started = time_left(), time.monotonic()
             try:
-                return block(time_left())
+                return block(seconds)
             except TimeoutError as error:
-                if error.errno:  # the network's timeout, not ours
+                # With an errno it is the network's. Before the time, it is a signal handler's.
+                if error.errno or seconds is None or time.monotonic() < started + seconds - 0.05:
                     raise
     finally:
         if worker:

@@ -23,6 +23,9 @@ ApiKey: TypeAlias = str | Callable[[], str | Awaitable[str]]
 
 SESSION_HEADER = "X-Astromesh-Session"
 _KEY_HEADERS = {"Authorization": "Bearer {}", "X-API-Key": "{}"}
+_PROXY_SCHEMES = {"": "http", "http": "http", "https": "https"} | dict.fromkeys(
+    ("socks", "socks5", "socks5h"), "socks5"
+)
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HOST = re.compile(r"[\w.-]+|[\da-f:.]+", re.ASCII)
 _OUR_HEADERS = re.compile(
@@ -37,8 +40,8 @@ class ConnectionOptions(TypedDict, total=False):
     Attributes:
         verify: A CA file or folder, an `SSLContext` (so client certificates too), or False.
             By default `SSL_CERT_FILE` or `SSL_CERT_DIR`, else certifi's bundle.
-        proxy: An `http://` proxy, or False for none. By default `HTTPS_PROXY`, `HTTP_PROXY`,
-            `ALL_PROXY` and `NO_PROXY` decide.
+        proxy: An `http://`, `https://` or `socks5://` proxy, or False for none. By default
+            `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY` decide.
         headers: Extra headers for every request and handshake.
         max_bytes: The limit for a body, a frame or a stream's unread backlog: 64 MiB by default.
         tools_url: Where this node reaches the app's `tool_urls` or `tools_app`.
@@ -187,13 +190,14 @@ def clean_proxy(proxy: str) -> str:
     if not isinstance(proxy, str):
         raise ConfigurationError("proxy must be a URL, or False for none")
     scheme, _, address = _trim(proxy).rpartition("://")
-    if scheme.lower() not in ("", "http"):
+    if scheme.lower() not in _PROXY_SCHEMES:
         raise ConfigurationError(
-            f"a {scheme}:// proxy is not supported: use an http:// one, or pass proxy=False"
+            "the proxy's URL must start with http://, https:// or socks5://. "
+            "For no proxy, pass proxy=False"
         )
     login, at, host = address.rpartition("@")
     host = clean_url(f"http://{host}", "the proxy's URL").removeprefix("http://")
-    return f"http://{quote(login, safe='%:')}{at}{host}"
+    return f"{_PROXY_SCHEMES[scheme.lower()]}://{quote(login, safe='%:')}{at}{host}"
 
 
 def clean_key(key: str | None, name: str) -> str:

@@ -1,4 +1,4 @@
-"""Idle connections, newest first.
+"""What is kept open between calls.
 
 httpx's own pool looks at every connection for every request, which is quadratic under load.
 Here each connection has a transport to itself, and only idle ones are listed.
@@ -7,46 +7,115 @@ Here each connection has a transport to itself, and only idle ones are listed.
 import threading
 import time
 from collections import deque
+from collections.abc import Hashable
 from typing import Any, Protocol
+
+import httpcore
 
 from astromesh_adk._http.route import Route
 
 # The node closes an idle connection at 5 s; a request sent just then would be lost.
 IDLE_SECONDS = 4.0
+# The node waits 20 s for the answer to a ping, so an idle socket needs no reader for this long.
+SOCKET_IDLE_SECONDS = 15.0
 MAX_IDLE = 100
 
 
 class Poolable(Protocol):
-    route: Route
+    def hang_up(self) -> None:
+        """Closes it, with any goodbye that can be sent without waiting."""
 
-    def drop(self) -> None: ...
+    def drop(self) -> None:
+        """Closes it, and sends nothing."""
 
 
 class Pool:
-    def __init__(self) -> None:
-        self._idle: deque[tuple[float, Poolable]] = deque()
+    """Idle things, handed out newest first. No timer runs: old ones go when the pool is used."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._idle: deque[tuple[float, Route, Hashable, Poolable]] = deque()
         self._lock = threading.Lock()
 
-    def take(self, route: Route) -> Any:
-        """An idle connection on that route, or None."""
-        stale = time.monotonic() - IDLE_SECONDS
+    def take(self, route: Route, purpose: Hashable = None) -> Any:
+        """Returns one that was given with that route and purpose, or None."""
+        too_old = time.monotonic() - self._seconds
         with self._lock:
-            while self._idle and self._idle[0][0] < stale:
-                self._idle.popleft()[1].drop()
-            for age, (_, transport) in enumerate(reversed(self._idle), 1):
-                if transport.route == route:
+            while self._idle and self._idle[0][0] < too_old:
+                self._idle.popleft()[3].hang_up()
+            for age, (_, its_route, its_purpose, item) in enumerate(reversed(self._idle), 1):
+                if its_purpose == purpose and its_route == route:
                     del self._idle[-age]
-                    return transport
+                    return item
         return None
 
-    def give(self, transport: Poolable) -> None:
+    def give(self, item: Poolable, route: Route, purpose: Hashable = None) -> None:
         with self._lock:
-            self._idle.append((time.monotonic(), transport))
+            self._idle.append((time.monotonic(), route, purpose, item))
             if len(self._idle) > MAX_IDLE:
-                self._idle.popleft()[1].drop()
+                self._idle.popleft()[3].hang_up()
 
-    def clear(self) -> None:
+    def close(self, route: Route | None) -> None:
+        with self._lock:
+            for entry in list(self._idle):
+                if route in (None, entry[1]):
+                    self._idle.remove(entry)
+                    entry[3].hang_up()
+
+    def forget(self) -> None:
         """Takes no lock: after a fork, a thread that no longer exists may hold it."""
-        idle, self._idle = self._idle, deque()
-        for _, transport in list(idle):
+        for entry in list(self._idle):
+            entry[3].drop()
+
+
+class Pools:
+    """Those of one event loop, or of the process's threads.
+
+    Attributes:
+        connections: HTTP connections that have served a request.
+        spares: Streams that were dialled ahead of need. Only a WebSocket's handshake goes on one,
+            since that is safe to repeat.
+        sockets: WebSockets whose run has ended.
+        last_streams: When a new socket was last opened on each route that is in recent use.
+        dialling: The routes on which a spare is being dialled.
+    """
+
+    def __init__(self) -> None:
+        self.connections = Pool(IDLE_SECONDS)
+        self.spares = Pool(SOCKET_IDLE_SECONDS)
+        self.sockets = Pool(SOCKET_IDLE_SECONDS)
+        self.last_streams: dict[Route, float] = {}
+        self.dialling: set[Route] = set()
+
+    def take_connection(self, route: Route) -> Any:
+        """Returns the transport of an idle connection that the server has not closed, or None."""
+        while (transport := self.connections.take(route)) and transport.is_stale():
             transport.drop()
+        return transport
+
+    def note_stream(self, route: Route) -> bool:
+        """Notes a new socket, and returns whether another was opened there a short while ago."""
+        now = time.monotonic()
+        times = self.last_streams.copy().items()
+        recent = {known: when for known, when in times if now - when < SOCKET_IDLE_SECONDS}
+        self.last_streams = recent | {route: now}
+        return route in recent
+
+    def close(self, route: Route | None = None) -> None:
+        """Closes what is idle on that route, or on all."""
+        self.connections.close(route)
+        for pool in (self.spares, self.sockets):
+            pool.close(route and route.tunnelled())
+
+    def forget(self) -> None:
+        """In a forked child, closes its copies. The parent's connections live on."""
+        for pool in (self.connections, self.spares, self.sockets):
+            pool.forget()
+
+
+def has_gone_stale(stream: Any) -> bool:
+    """Nothing is due on an idle connection, so whatever has arrived means that it is closing."""
+    try:
+        return stream.read_nowait() is not None
+    except httpcore.ReadError:
+        return True

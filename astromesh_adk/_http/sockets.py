@@ -1,9 +1,10 @@
 """Settings and checks for any TCP socket."""
 
-import contextlib
 import select
 import socket
 from typing import Any
+
+READ_BYTES = 2**16
 
 # Probes keep a silent run alive through NAT, and find a dead peer in about a minute.
 _OPTIONS = [
@@ -16,19 +17,23 @@ _OPTIONS = [
         ("TCP_KEEPALIVE", 30),  # the same, on macOS
         ("TCP_KEEPINTVL", 10),
         ("TCP_KEEPCNT", 3),
+        ("TCP_USER_TIMEOUT", 60_000),  # no probe goes while sent bytes wait for their receipt
     )
     if hasattr(socket, name)
 ]
 
 
 def tune(sock: Any) -> None:
-    with contextlib.suppress(OSError):  # a peer that has already hung up is noticed on first use
+    try:
         for option in _OPTIONS:
             sock.setsockopt(*option)
+    except OSError as error:
+        if not error.errno:  # with one, it is a peer that has hung up, as the first read will show
+            raise
 
 
 def is_readable(descriptor: int) -> bool:
-    """On an idle connection, this means that the server has closed it."""
+    """Returns whether a read would return at once."""
     if descriptor < 0:
         return True
     if not hasattr(select, "poll"):  # Windows

@@ -1,24 +1,27 @@
-"""TCP and TLS on blocking sockets, for httpcore and for the WebSocket, and the process's pool."""
+"""TCP on blocking sockets, and the process's pools.
+
+An `OSError` with no `errno` did not come from the network. It is the `TimeoutError` of a caller's
+signal handler, and passes through.
+"""
 
 import atexit
 import contextlib
 import ipaddress
 import os
 import socket
-import ssl
-from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import httpcore
 
-from astromesh_adk._concurrency.tasks_threads import interruptible, outcome_of, time_left
+from astromesh_adk._concurrency.tasks_threads import interruptible, outcome_of, time_left, within
 from astromesh_adk._concurrency.thread_call import ThreadCall
 from astromesh_adk._core.deadline import CONNECT_TIMEOUT, Deadline
-from astromesh_adk._http.pool import Pool
-from astromesh_adk._http.sockets import is_readable, tune
+from astromesh_adk._http.pool import Pools
+from astromesh_adk._http.sockets import READ_BYTES, is_readable, tune
+from astromesh_adk.exceptions import RemoteTimeoutError
 
 
-class SocketStream(httpcore.NetworkStream):
+class SocketStream:
     """One TCP connection. What is written goes out at the next read or flush, in one packet."""
 
     def __init__(self, sock: socket.socket) -> None:
@@ -28,23 +31,37 @@ class SocketStream(httpcore.NetworkStream):
 
     @classmethod
     def connect(cls, host: str, port: int) -> Self:
-        with _connecting() as limit:
+        try:
             *others, last = _addresses(host, port)
             for address in others:
-                with contextlib.suppress(OSError):
-                    return cls(socket.create_connection((address, port), limit() / 2))
-            return cls(socket.create_connection((last, port), limit()))
+                # One that is silent may use half of the time that is left.
+                share = Deadline((time_left() or CONNECT_TIMEOUT) / 2, None)
+                try:
+                    with within(share):
+                        return cls._connect_to(*address)
+                except OSError as error:
+                    if not (error.errno or isinstance(error, RemoteTimeoutError)):
+                        raise
+            return cls._connect_to(*last)
+        except OSError as error:
+            raise (httpcore.ConnectError(error) if error.errno else error) from None
 
-    def start_tls(
-        self, ssl_context: ssl.SSLContext, server_hostname: str | None = None, timeout: Any = None
-    ) -> Self:
-        with _connecting() as limit:
-            self._socket.settimeout(limit())
-            self._socket = ssl_context.wrap_socket(self._socket, server_hostname=server_hostname)
-        return self
+    @classmethod
+    def _connect_to(cls, family: int, address: Any) -> Self:
+        def connect(seconds: float | None) -> None:
+            stream._socket.settimeout(seconds)
+            stream._socket.connect(address)
 
-    def write(self, buffer: bytes, timeout: Any = None) -> None:
-        self._unsent.append(buffer)
+        stream = cls(socket.socket(family))
+        try:
+            interruptible(connect, stream._wake)
+        except BaseException:
+            stream.drop()
+            raise
+        return stream
+
+    def write(self, data: bytes) -> None:
+        self._unsent.append(data)
 
     def flush(self) -> None:
         unsent = memoryview(b"".join(self._unsent))
@@ -54,71 +71,67 @@ class SocketStream(httpcore.NetworkStream):
             self._socket.settimeout(seconds)
             return self._socket.send(unsent)
 
-        # A server may answer before it has read everything. The next read tells which it was.
-        with contextlib.suppress(OSError):
+        try:
             while unsent:
                 unsent = unsent[interruptible(send, self._wake) :]
+        except OSError as error:
+            # A server may answer before it has read everything. The next read tells which it was.
+            if not error.errno:
+                raise
 
-    def read(self, max_bytes: int, timeout: Any = None) -> bytes:
-        def receive(seconds: float | None) -> bytes:
-            self._socket.settimeout(seconds)
-            return self._socket.recv(max_bytes)
-
+    def read(self) -> bytes:
+        """Returns the next bytes, or none at the end."""
         if self._unsent:
             self.flush()
         try:
-            return interruptible(receive, self._wake)
+            return interruptible(self._receive, self._wake)
         except OSError as error:
-            raise httpcore.ReadError(error) from None
+            raise (httpcore.ReadError(error) if error.errno else error) from None
 
-    def get_extra_info(self, info: str) -> Any:
-        return is_readable(self._socket.fileno()) if info == "is_readable" else None
+    def read_nowait(self) -> bytes | None:
+        """As `read`, for an idle connection, but returns None if nothing has arrived."""
+        return self.read() if is_readable(self._socket.fileno()) else None
+
+    def hang_up(self) -> None:
+        with contextlib.suppress(OSError):
+            self._socket.settimeout(0)
+            self._socket.send(b"".join(self._unsent))
+        self.drop()
 
     def drop(self) -> None:
         self._socket.close()
 
-    def close(self) -> None:
-        self.drop()
+    def _receive(self, seconds: float | None) -> bytes:
+        self._socket.settimeout(seconds)
+        return self._socket.recv(READ_BYTES)
 
     def _wake(self) -> None:
-        # Not SSLSocket.shutdown, which would switch TLS off under the thread that is using it.
         with contextlib.suppress(OSError):
-            socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
+            self._socket.shutdown(socket.SHUT_RDWR)
 
 
-@contextlib.contextmanager
-def _connecting() -> Iterator[Callable[[], float]]:
-    """Returns a function for the seconds that are left to connect."""
-    limit = Deadline(CONNECT_TIMEOUT, None)
-    try:
-        yield lambda: max(0.001, min(time_left() or CONNECT_TIMEOUT, limit.left()))
-    except OSError as error:
-        time_left()
-        raise httpcore.ConnectError(error) from None
-
-
-def _addresses(host: str, port: int) -> list[str]:
+def _addresses(host: str, port: int) -> list[tuple[int, Any]]:
     with contextlib.suppress(ValueError):
-        return [str(ipaddress.ip_address(host))]
+        is_v6 = ipaddress.ip_address(host).version == 6
+        return [(socket.AF_INET6 if is_v6 else socket.AF_INET, (host, port))]
     # On a thread, because nothing can interrupt the system's resolver.
     (lookup := ThreadCall(lambda: socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))).start()
-    return [found[4][0] for found in outcome_of(lookup)]
+    return [(found[0], found[4]) for found in outcome_of(lookup)]
 
 
-_pool = Pool()
+_pools = Pools()
 
 
-def current_pool() -> Pool:
-    return _pool
+def current_pools() -> Pools:
+    return _pools
 
 
-def _renew_pool() -> None:
-    """In a forked child this closes only the child's copies; the parent's connections live on."""
-    global _pool
-    _pool.clear()
-    _pool = Pool()
+def _renew_pools() -> None:
+    global _pools
+    _pools.forget()
+    _pools = Pools()
 
 
-atexit.register(_renew_pool)
+atexit.register(lambda: _pools.close())
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_pool)
+    os.register_at_fork(after_in_child=_renew_pools)

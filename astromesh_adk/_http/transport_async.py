@@ -4,50 +4,23 @@ import logging
 from collections.abc import AsyncIterator, Callable
 from typing import Any, TypeVar, cast
 
-import httpcore
 import httpx
 
 from astromesh_adk._concurrency.tasks_asyncio import Returns, within
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._http import errors
+from astromesh_adk._http.connection_async import SingleConnectionTransport
 from astromesh_adk._http.encoding import BodyDecoder, parse_body
 from astromesh_adk._http.keys_async import with_current_key
 from astromesh_adk._http.retries import MayRepeat
-from astromesh_adk._http.route import Route, build_request, route_to
-from astromesh_adk._http.tcp_asyncio import SocketStream, current_pool
+from astromesh_adk._http.route import build_request, route_to
+from astromesh_adk._http.tcp_asyncio import current_pools
 from astromesh_node_api.types import Operation
 
 T = TypeVar("T")
 
 logger = logging.getLogger("astromesh_adk")
-
-
-class NetworkBackend(httpcore.AsyncNetworkBackend):
-    """Has httpcore use `SocketStream`, which heeds deadlines and can be dropped at once."""
-
-    stream: SocketStream | None = None
-
-    async def connect_tcp(self, host: str, port: int, *args: Any, **kwargs: Any) -> SocketStream:
-        self.stream = await SocketStream.connect(host, port)
-        return self.stream
-
-    def drop(self) -> None:
-        if self.stream:
-            self.stream.drop()
-
-
-class SingleConnectionTransport(httpx.AsyncHTTPTransport):
-    """An httpx transport with one connection. respx and OpenTelemetry hook in at this level."""
-
-    def __init__(self, route: Route) -> None:
-        # In place of the parent's set-up, which has no argument for a network backend.
-        backend = NetworkBackend()
-        self.route = route
-        self.drop = backend.drop
-        self._pool = httpcore.AsyncConnectionPool(
-            ssl_context=route.tls, proxy=route.proxy, network_backend=backend
-        )
 
 
 async def send(endpoint: Endpoint, operation: Operation[T], timeout: float | None) -> T:
@@ -80,11 +53,11 @@ async def request(
 ) -> T:
     """Sends the operation, passes a successful response to `read`, and returns its value."""
     route = route_to(endpoint)
-    pool = await current_pool()
+    pools = await current_pools()
 
     async def attempt(keyed: Endpoint) -> T:
         outgoing = build_request(keyed, operation)
-        transport: SingleConnectionTransport = pool.take(route) or SingleConnectionTransport(route)
+        transport = pools.take_connection(route) or SingleConnectionTransport(route)
         try:
             response = await transport.handle_async_request(outgoing)
             decoder = BodyDecoder(endpoint, response.headers.raw)
@@ -94,15 +67,16 @@ async def request(
             await response.aclose()
         except BaseException as error:
             transport.drop()
-            if isinstance(error, httpx.ConnectError | httpx.ProxyError):
+            if isinstance(error, httpx.ConnectError):
                 raise errors.unreachable(endpoint, error) from None
             if isinstance(error, httpx.HTTPError):
                 raise errors.lost(endpoint, error) from None
             raise
-        if status < 500:
-            pool.give(transport)
+        # The node hangs up unannounced after a plain 500.
+        if status < 500 and transport.connection.response.reusable:
+            pools.connections.give(transport, route)
         else:
-            transport.drop()  # the node hangs up unannounced after a plain 500
+            transport.drop()
         if not response.is_success:
             raise errors.status_error(
                 endpoint, operation, status, response.headers, value, is_run=is_run

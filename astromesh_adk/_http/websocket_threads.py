@@ -1,41 +1,47 @@
-"""A WebSocket over a socket stream, spoken by `websocket-client`."""
+"""A WebSocket over a stream, spoken by `websocket-client`."""
 
 import io
-from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from collections.abc import Iterable
+from typing import Any
 from urllib.parse import urlsplit
 
 import httpcore
 import websocket
 
 from astromesh_adk._core.chunks import new_id
-from astromesh_adk._http.handshake import FrameTooLarge, Refusal
-from astromesh_adk._http.tcp_threads import SocketStream
+from astromesh_adk._http.frames import Frame, FrameTooLarge, Refusal
+from astromesh_adk._http.sockets import READ_BYTES
+from astromesh_adk._http.tls_sync import Stream
 
-T = TypeVar("T")
-
-_READ_BYTES = 2**16
 _MAX_HANDSHAKE_BYTES = 2**20
 
 
 class _LimitedSocket:
     """What the library takes for a socket. It has no buffer or size limit of its own."""
 
-    def __init__(self, stream: SocketStream) -> None:
+    def __init__(self, stream: Stream) -> None:
         self.allowance = _MAX_HANDSHAKE_BYTES
         self._stream = stream
-        self._buffer = io.BytesIO()
+        self._buffer, self._size = io.BytesIO(), 0
 
     def recv(self, size: int) -> bytes:
         if data := self._buffer.read(size):
             return data
         if self.allowance < 0:
             raise FrameTooLarge
-        if not (data := self._stream.read(_READ_BYTES)):
+        self._fill(self._stream.read())
+        return self._buffer.read(size)
+
+    def has_input(self) -> bool:
+        if self._buffer.tell() == self._size and (data := self._stream.read_nowait()) is not None:
+            self._fill(data)
+        return self._buffer.tell() < self._size
+
+    def _fill(self, data: bytes) -> None:
+        if not data:
             raise httpcore.ReadError("closed before the run ended")
         self.allowance -= len(data)
-        self._buffer = io.BytesIO(data)
-        return self._buffer.read(size)
+        self._buffer, self._size = io.BytesIO(data), len(data)
 
     def send(self, data: bytes) -> int:
         self._stream.write(data)
@@ -51,7 +57,7 @@ class _LimitedSocket:
 class WebSocket:
     """The stream is already connected, so the library never chooses a proxy or checks TLS."""
 
-    def __init__(self, stream: SocketStream, url: str, max_bytes: int) -> None:
+    def __init__(self, stream: Stream, url: str, max_bytes: int) -> None:
         self._stream = stream
         self._url = urlsplit(url)
         self._max_bytes = max_bytes
@@ -80,22 +86,25 @@ class WebSocket:
         response = self._client.handshake_response
         return None if response.status == 101 else Refusal(response.status, response.headers, b"")
 
-    def ask(self, text: bytes, on_frame: Callable[[bytes, bool], T | None]) -> T:
-        """Sends a message, then answers pings and passes on frames until one gives a value."""
+    def send(self, text: bytes) -> None:
         self._client.send(text)
-        while True:
-            self._socket.allowance = self._max_bytes + _READ_BYTES
-            try:
-                opcode, frame = self._client.recv_data_frame()
-            except websocket.WebSocketException as error:
-                raise httpcore.ReadError(error) from None
-            if opcode == websocket.ABNF.OPCODE_CLOSE:
-                code = int.from_bytes(frame.data[:2])
-                raise httpcore.ReadError(f"closed before the run ended ({code})")
-            if value := on_frame(frame.data, frame.fin):
-                return value
+
+    def ping(self) -> None:
+        self._client.ping()
 
     def say_goodbye(self) -> None:
         if self._client.connected:
             self._client.send_close()
-        self._stream.flush()
+
+    def has_input(self) -> bool:
+        """Returns whether anything has arrived that `receive` has not returned."""
+        return self._socket.has_input()
+
+    def receive(self) -> Frame:
+        """Returns the next frame. A ping's answer goes out before the next wait."""
+        self._socket.allowance = self._max_bytes + READ_BYTES
+        try:
+            opcode, frame = self._client.recv_data_frame(control_frame=True)
+        except websocket.WebSocketException as error:
+            raise httpcore.ReadError(error) from None
+        return opcode, frame.data, frame.fin

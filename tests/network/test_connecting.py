@@ -209,7 +209,7 @@ async def test_urls_as_people_type_them(ask, serve, typed, prefix, host):
         ({"url": "http://node", "headers": dict}, "mapping.*a function as api_key"),
         ({"url": "http://node", "headers": [("X-A", "1")]}, "mapping, not list"),
         ({"url": "http://node", "verify": "no-such.pem"}, "no CA file"),
-        ({"url": "http://node", "proxy": f"socks5://me:{KEY}@proxy"}, "not supported"),
+        ({"url": "http://node", "proxy": f"socks4://me:{KEY}@proxy"}, "or socks5://"),
         ({"url": "http://node", "max_bytes": 0}, "max_bytes"),
         ({"url": "http://node", "timeout": 5}, "no option timeout"),
     ],
@@ -276,7 +276,7 @@ CIRCULAR["self"] = CIRCULAR
         ({"timeout": 0}, "timeout"),
         ({"origin": "robot"}, "origin"),
         ({"runtime": "local"}, "runtime"),
-        ({"callbacks": []}, "callbacks"),
+        ({"retries": 3}, "retries"),
     ],
 )
 async def test_what_cannot_be_sent_is_refused_by_name(ask, serve, options, cause):
@@ -323,7 +323,7 @@ async def test_nothing_of_one_connection_reaches_another(ask, serve):
 
 async def test_a_proxy_that_refuses(ask, serve):
     proxy = serve(lambda peer: peer.respond(407))
-    connect("https://127.0.0.1:1", proxy=proxy.url.replace("//", "//me:p%40ss@"))
+    connect(dead_url().replace("http", "https"), proxy=proxy.url.replace("//", "//me:p%40ss@"))
     with pytest.raises(RemoteUnavailableError, match="407"):
         await ask()
     login = proxy.requests[0].headers["proxy-authorization"].removeprefix("Basic ")

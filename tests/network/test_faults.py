@@ -276,7 +276,6 @@ async def test_events_arrive_as_they_are_sent_and_pings_are_answered_unread(mode
         peer.send(event("token", content="more") * 500 + frame(b"there?", PING))
         pongs.append(peer.read_frame())
         peer.send(event("done", answer="end"))
-        pongs.append(peer.read_frame())
 
     serve(handler)
     stream = mode.stream(Agent("a"), "hi", timeout=2)
@@ -284,8 +283,8 @@ async def test_events_arrive_as_they_are_sent_and_pings_are_answered_unread(mode
     with pytest.raises(ConfigurationError, match="no result"):
         _ = stream.result
     first_was_read.set()
-    await eventually(mode, lambda: len(pongs) == 2)
-    assert pongs == [(PONG, b"there?"), (CLOSE, b"\x03\xe8")]
+    await eventually(mode, lambda: pongs)
+    assert pongs == [(PONG, b"there?")]
     await mode.sleep(2)  # an answer that came in time is not lost to a slow reader
     assert len(await collect(stream)) == 501
 

@@ -64,7 +64,8 @@ async def test_1000_runs_or_500_streams_are_really_at_once(mode, ask, transport,
     texts = list(map(str, range(1000 if transport == "http" else 500)))
     server = serve(together(len(texts)))
     assert [result.answer for result in await mode.gather(map(ask, texts))] == texts
-    await eventually(mode, lambda: server.client_sockets() <= 100)
+    kept = 100 if transport == "http" else 200  # sockets, and the chain look-ups' connections
+    await eventually(mode, lambda: server.client_sockets() <= kept)
 
 
 async def test_many_urls_and_keys_do_not_grow_the_pool(mode, serve):

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import copy
 import hashlib
 import json
 import socket
@@ -42,6 +43,8 @@ class Peer:
         self.body = reader.read(int(self.headers.get("content-length", 0)))
         self.is_socket = "sec-websocket-key" in self.headers
         self.keep_alive = False
+        self.turn = 0  # how many queries this WebSocket has served before
+        self.next_turn = None
         self.send = sock.sendall
 
     @property
@@ -65,7 +68,7 @@ class Peer:
 
     def accept(self, headers=()):
         """Completes a handshake, if this is one, and gives the query."""
-        if self.is_socket:
+        if self.is_socket and not self.turn:
             key = self.headers["sec-websocket-key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
             proof = base64.b64encode(hashlib.sha1(key.encode()).digest()).decode()
             upgrade = {"Upgrade": "websocket", "Connection": "Upgrade"}
@@ -76,9 +79,23 @@ class Peer:
     def answer(self, text, headers=(), **fields):
         if self.is_socket:
             self.send(event("token", content=text) + event("done", answer=text, **fields))
-            self.wait_for_hangup()
+            self.serve_next_turn()
         else:
             self.respond(200, {"answer": text, **fields}, headers)
+
+    def serve_next_turn(self):
+        """Answers pings until the socket ends, or brings a query, which counts as a request."""
+        opcode = PING
+        with contextlib.suppress(OSError, ValueError):
+            while opcode in (PING, PONG):
+                opcode, data = self.read_frame()
+                if opcode == PING:
+                    self.send(frame(data, PONG))
+        if opcode == TEXT:
+            self.next_turn = copy.copy(self)
+            self.next_turn.body, self.next_turn.turn = data, self.turn + 1
+        else:
+            self.server.hangups.append(self)
 
     def read_frame(self):
         first, second = self.reader.read(2)
@@ -146,15 +163,17 @@ class Server(socketserver.ThreadingTCPServer):
             sock = self.tls.wrap_socket(sock, server_side=True) if self.tls else sock
             self.open_sockets.add(sock)
             with sock, sock.makefile("rb") as reader:
+                next_turn = None
                 while True:
-                    peer = Peer(sock, reader, self)
+                    peer = next_turn or Peer(sock, reader, self)
                     if peer.target.endswith("/chain") and not self.chain_route:
                         peer.respond(404, {"detail": "The agent has no chain"})
                         continue
                     if self.record:
                         self.requests.append(peer)
                     self.handler(peer)
-                    if not peer.keep_alive:
+                    next_turn, peer.next_turn = peer.next_turn, None
+                    if not (peer.keep_alive or next_turn):
                         break
         self.open_sockets.discard(sock)
 

@@ -1,8 +1,14 @@
-"""What both WebSocket libraries' failures are turned into."""
+"""What both WebSocket libraries' results and failures are turned into."""
 
 from collections.abc import Mapping
+from typing import TypeAlias
 
 import attrs
+
+CLOSE, PING, PONG = 8, 9, 10  # the opcodes below these carry data
+
+# The opcode, the data, and whether the frame ends its message.
+Frame: TypeAlias = tuple[int, bytes, bool]
 
 
 @attrs.define

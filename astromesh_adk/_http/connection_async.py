@@ -1,0 +1,115 @@
+"""One HTTP connection, under httpx's transport and httpcore's pool.
+
+respx and OpenTelemetry hook in at those two. httpcore's own connection, with h11, would about
+double the cost of a call, and cannot hand its stream over to a WebSocket.
+"""
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+import httpcore
+import httpx
+
+from astromesh_adk._http.dial_async import dial
+from astromesh_adk._http.http11 import ResponseParser, request_head
+from astromesh_adk._http.pool import has_gone_stale
+from astromesh_adk._http.route import Route
+from astromesh_adk._http.tls_async import Stream
+
+
+class Connection(httpcore.AsyncConnectionInterface):
+    """Serves one request at a time. It connects at its first."""
+
+    def __init__(self, route: Route) -> None:
+        self.route = route
+        self.network_stream: Stream | None = None
+        self.response = ResponseParser()
+
+    async def handle_async_request(self, request: httpcore.Request) -> httpcore.Response:
+        route, response = self.route, self.response
+        if route.proxy and route.forwarded:
+            target, headers = bytes(request.url), [*request.headers, *route.proxy.headers]
+        else:
+            target, headers = request.url.target, request.headers
+        content: Any = request.stream
+        parts = [request_head(request.method, target, headers)]
+        parts += [part async for part in content]
+        response.expect(request.method)
+        stream = self.network_stream = self.network_stream or await dial(route)
+        stream.write(b"".join(parts))
+        while not response.status:
+            response.feed(await stream.read())
+        return httpcore.Response(response.status, headers=response.headers, content=self)
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        """Yields the body of the current response."""
+        response = self.response
+        while self.network_stream:
+            if response.body:
+                data = b"".join(response.body)
+                response.body.clear()
+                yield data
+            if response.complete:
+                break
+            response.feed(await self.network_stream.read())
+
+    async def aclose(self) -> None:
+        """Does nothing: `SingleConnectionTransport`'s owner keeps or drops the connection."""
+
+    # The pool holds this connection alone, and `Pool` has seen to it that it is fit for use.
+
+    def can_handle_request(self, origin: httpcore.Origin) -> bool:
+        return True
+
+    def is_available(self) -> bool:
+        return True
+
+    def has_expired(self) -> bool:
+        return False
+
+    def is_idle(self) -> bool:
+        return False
+
+    def is_closed(self) -> bool:
+        return False
+
+    def info(self) -> str:
+        return self.route.authority
+
+
+class _Unlocked:
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *exc_info: object) -> None:
+        pass
+
+
+class _SingleConnectionPool(httpcore.AsyncConnectionPool):
+    def __init__(self, connection: Connection) -> None:
+        super().__init__()
+        self._connection = connection
+        # It has one user at a time. A signal handler that raised could leave a lock held.
+        self._optional_thread_lock = _Unlocked()  # type: ignore[assignment]
+
+    def create_connection(self, origin: httpcore.Origin) -> Connection:
+        return self._connection
+
+    async def _close_connections(self, closing: Any) -> None:
+        """There are never any, and the parent would set up a cancel scope to find that out."""
+
+
+class SingleConnectionTransport(httpx.AsyncHTTPTransport):
+    def __init__(self, route: Route) -> None:
+        # In place of the parent's set-up, which has no argument for a pool.
+        self.connection = Connection(route)
+        self._pool = _SingleConnectionPool(self.connection)
+
+    def is_stale(self) -> bool:
+        return not self.connection.network_stream or has_gone_stale(self.connection.network_stream)
+
+    def drop(self) -> None:
+        if self.connection.network_stream:
+            self.connection.network_stream.drop()
+
+    hang_up = drop
