@@ -1,5 +1,8 @@
 """Where a node reaches an agent's Python tools, and the secret that signs its credentials."""
 
+from collections.abc import Callable
+from typing import Any
+
 import attrs
 
 from astromesh_adk._agent.definition import Definition
@@ -14,11 +17,17 @@ HOW_TO_SET_ADDRESS = (
 
 @attrs.frozen(eq=False)
 class OpenServer:
-    """A `serve_tools` block that is open. `agents` includes the sub-agents."""
+    """A `serve_tools` block that is open.
+
+    Attributes:
+        agents: Those that it serves, sub-agents and team members included.
+        runs: For each run in progress, the function that answers a call in that run's own mode.
+    """
 
     agents: tuple[Definition, ...]
     url: str
     secret: str = attrs.field(repr=False)
+    runs: dict[str, Callable[..., Any]] = attrs.field(factory=dict, repr=False)
 
 
 open_servers: list[OpenServer] = []

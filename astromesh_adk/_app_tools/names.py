@@ -10,6 +10,9 @@ API_NAME = "app"
 PRIVATE_FUNCTION = "http_post"
 # The node's `http` integration always sends this header, so `api` entries use it too.
 CREDENTIAL_HEADER = "X-Api-Key"
+# A run adds this to the tools' address. A node joins a model's path to it with no slash, so
+# without it, a path such as ".example.com" would send the credential to another host.
+CALL_PATH = "/call"
 
 _PRIVATE_SUFFIXES = (".local", ".localhost", ".internal", ".svc")
 

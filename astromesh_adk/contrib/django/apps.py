@@ -1,7 +1,9 @@
 from django.apps import AppConfig
 from django.conf import settings
+from django.core.signals import request_started
 
 from astromesh_adk._agent.targets import connect
+from astromesh_adk._app_tools.workers import note_request
 from astromesh_adk._core.endpoint import ConnectionOptions
 from astromesh_adk.exceptions import ConfigurationError
 
@@ -13,6 +15,7 @@ class AstromeshConfig(AppConfig):
     label = "astromesh_adk"
 
     def ready(self) -> None:
+        request_started.connect(note_request)
         if (setting := getattr(settings, "ASTROMESH", None)) is None:
             return
         options = {name.lower(): value for name, value in setting.items()}

@@ -1,0 +1,118 @@
+"""Restates what a node reports of the app's tools, so that it reads like a local run."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import attrs
+import msgspec
+
+from astromesh_adk._agent.definition import Definition, python_tools
+from astromesh_adk._app_tools import names
+from astromesh_adk._app_tools.tree import served_tools
+from astromesh_adk._core.json import DECODE_ERRORS
+from astromesh_adk._core.results import RunResult, StreamEvent
+
+
+class _Envelope(msgspec.Struct):
+    """What a node wraps around the reply of any tool that it calls over HTTP."""
+
+    success: bool
+    data: Any
+    metadata: dict[str, Any]
+    error: str | None
+
+
+class Translator:
+    """Translates for one run of `agent`. `owners` is the value of `tool_owners` for it."""
+
+    def __init__(self, agent: Definition, owners: Mapping[str, Definition]) -> None:
+        self._agent = agent
+        self._owners = owners
+        self._served = served_tools(agent)
+        self._by_function = {
+            f"{names.API_NAME}_{operation}": name for operation, name in _operations(agent).items()
+        }
+        self._open_calls: dict[str | None, str | None] = {}
+
+    def event(self, event: StreamEvent) -> StreamEvent:
+        if not (step := event.step):
+            return event
+        if event.type == "step":
+            name, arguments = self._python_call(step["name"], step["arguments"])
+            self._open_calls[step["id"]] = name
+            changes = {"name": name, "arguments": arguments}
+        else:
+            name = self._open_calls.pop(step["id"], None)
+            changes = {"name": name, "output": _unwrapped(step["output"])}
+        return attrs.evolve(event, step=step | changes) if name else event
+
+    def result(self, result: RunResult) -> dict[str, str]:
+        """Changes the result in place, and returns why any tool's last call did not arrive."""
+        failures: dict[str, str] = {}
+        for step in result.steps:
+            name, arguments = self._python_call(step.get("action"), step.get("action_input"))
+            if name:
+                envelope = _envelope(step.get("observation"))
+                if envelope and name in self._served and _did_not_arrive(envelope):
+                    failures[name] = envelope.error or ""
+                elif envelope and envelope.success:
+                    failures.pop(name, None)
+                observation = _unwrapped(step.get("observation"))
+                step.update(action=name, action_input=arguments, observation=observation)
+        result.metadata["propuestas"] = list(map(self._proposal, result.metadata["propuestas"]))
+        return failures
+
+    def _python_call(self, function: Any, arguments: Any) -> tuple[str | None, Any]:
+        if function == names.PRIVATE_FUNCTION and isinstance(arguments, dict):
+            name = str(arguments.get("path")).strip("/")
+            body = arguments.get("body")
+            return name if name in self._served else None, {} if body is None else body
+        return self._by_function.get(function), arguments
+
+    def _proposal(self, entry: dict[str, Any]) -> dict[str, Any]:
+        owner = self._owners.get(entry.get("via") or self._agent.name)
+        if owner is None or (entry.get("tipo"), entry.get("destino")) != ("api", names.API_NAME):
+            return entry
+        if (name := _operations(owner).get(entry.get("operacion", ""))) is None:
+            return entry
+        return entry | {"tool": name, "tipo": "adk", "destino": owner.name, "operacion": name}
+
+
+def not_yet_shown(replayed: list[StreamEvent], shown: list[StreamEvent]) -> Iterator[StreamEvent]:
+    """Yields the events of a finished run, less the calls that its stream has had live."""
+    calls = {at: e.step for at, e in enumerate(replayed) if e.step and e.type == "step"}
+    repeated = set()
+    for live in (event.step for event in shown if event.step and event.type == "step"):
+        # A node adds defaults to the arguments and drops unknown ones, so they may differ.
+        namesakes = [at for at, call in calls.items() if call["name"] == live["name"]]
+        equal = [at for at in namesakes if calls[at]["arguments"] == live["arguments"]]
+        for at in (equal or namesakes)[:1]:
+            repeated.add(at)
+            del calls[at]
+    for at, event in enumerate(replayed):
+        if at not in repeated and not (event.type == "tool_result" and at - 1 in repeated):
+            yield event
+
+
+def _operations(agent: Definition) -> dict[str, str]:
+    return {names.operation_name(name): name for name in python_tools(agent)}
+
+
+def _envelope(observation: Any) -> _Envelope | None:
+    try:
+        return msgspec.json.decode(observation or "", type=_Envelope)
+    except DECODE_ERRORS:
+        return None
+
+
+def _did_not_arrive(envelope: _Envelope) -> bool:
+    """The endpoint gives a 200 even for a tool that fails, and a 413 for the model's own fault."""
+    status = envelope.metadata.get("status_code")
+    return status not in (200, 413)
+
+
+def _unwrapped(observation: Any) -> Any:
+    if (envelope := _envelope(observation)) is None:
+        return observation
+    value = envelope.data if envelope.success else {"error": envelope.error}
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()

@@ -1,0 +1,49 @@
+"""Finds the agents and the Python tools that a run can reach."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from astromesh_adk._agent.definition import AgentTool, Definition, python_tools, tools_of
+from astromesh_adk._tools.tool import Tool, is_withheld
+from astromesh_adk.exceptions import ConfigurationError
+
+
+def members_of(agent: Definition) -> Sequence[Definition]:
+    """Returns a team's members, and nothing for any other agent."""
+    return getattr(agent, "members", ())
+
+
+def agents_under(roots: Iterable[Definition]) -> list[Definition]:
+    """Returns these agents with their sub-agents and team members, at any depth, once each."""
+    found: dict[int, Definition] = {}
+    waiting = list(roots)
+    for agent in waiting:
+        if id(agent) not in found:
+            found[id(agent)] = agent
+            waiting += members_of(agent)
+            waiting += [entry.agent for entry in tools_of(agent) if isinstance(entry, AgentTool)]
+    return list(found.values())
+
+
+def tool_owners(roots: Iterable[Definition]) -> dict[str, Definition]:
+    """Returns those of `agents_under` that have Python tools, by name.
+
+    Raises:
+        ConfigurationError: Two of them have one name and different tools.
+    """
+    owners: dict[str, Definition] = {}
+    for agent in filter(python_tools, agents_under(roots)):
+        if _functions(owners.setdefault(agent.name, agent)) != _functions(agent):
+            raise ConfigurationError(
+                f"Two agents with different tools are named {agent.name!r}. Rename one of them."
+            )
+    return owners
+
+
+def served_tools(agent: Definition) -> dict[str, Tool[..., Any]]:
+    """Returns the tools that a node calls back for. The others come back as proposals."""
+    return {name: tool for name, tool in python_tools(agent).items() if not is_withheld(tool)}
+
+
+def _functions(agent: Definition) -> dict[str, object]:
+    return {name: tool.function for name, tool in python_tools(agent).items()}

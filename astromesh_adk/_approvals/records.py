@@ -1,0 +1,89 @@
+"""The calls that wait for a person, as the store keeps them.
+
+A record can outlive a deploy of the app, so its key and its fields are a stored format. Add fields
+only with defaults, and for any other change raise `VERSION` and keep reading the earlier ones.
+"""
+
+import hashlib
+from typing import Any
+
+import msgspec
+
+from astromesh_adk._core.json import DECODE_ERRORS
+from astromesh_adk.exceptions import ConfigurationError
+
+VERSION = 1
+LIFETIME = 24 * 3600
+ID_PREFIX = "app-"
+
+
+class NotPendingError(ConfigurationError):
+    """This session has no such call waiting."""
+
+
+class WaitingCall(msgspec.Struct, omit_defaults=True):
+    """A call that has not been answered.
+
+    Attributes:
+        agent: The name of the agent that has the tool.
+        held_as: Its own id, if a node's gate or a team holds it, and we only keep its turn.
+        session: Where that is, if not in the record's own session.
+    """
+
+    agent: str
+    tool: str
+    arguments: dict[str, Any] | None
+    held_as: str | None = None
+    session: str | None = None
+
+
+class AnsweredCall(msgspec.Struct):
+    """`outcome` is a sentence for the model."""
+
+    call: WaitingCall
+    outcome: str
+
+
+class Record(msgspec.Struct, kw_only=True):
+    """What is left of one request. The first waiting call is the one that was shown."""
+
+    version: int = VERSION
+    query: str
+    context: dict[str, Any] | None
+    on_node: bool
+    waiting: list[WaitingCall] = []
+    answered: list[AnsweredCall] = []
+
+
+class _AnyVersion(msgspec.Struct):
+    version: int
+
+
+def is_app_call(pending_id: str | None) -> bool:
+    return (pending_id or "").startswith(ID_PREFIX)
+
+
+def record_key(agent: str, session_id: str, pending_id: str | None) -> str:
+    """An id alone finds nothing: it has to come with its own agent and session."""
+    parts = ascii([agent, session_id, pending_id])
+    return f"pending:{hashlib.sha256(parts.encode()).hexdigest()}"
+
+
+def read_record(stored: bytes) -> Record:
+    try:
+        if (version := msgspec.json.decode(stored, type=_AnyVersion).version) <= VERSION:
+            return msgspec.json.decode(stored, type=Record)
+        reason = f"a later release of astromesh_adk stored it, in format {version}"
+    except DECODE_ERRORS as error:
+        reason = str(error)
+    raise ConfigurationError(f"The pending call cannot be read, and nothing ran: {reason}")
+
+
+def not_pending(shared_store: bool) -> NotPendingError:
+    message = (
+        "This call is not pending, so nothing ran now. It has been answered already, has expired, "
+        "or belongs to another agent or session."
+    )
+    if not shared_store:
+        message += " If another process made it, set ASTROMESH_STORE to a store that both share."
+    return NotPendingError(message)
