@@ -29,6 +29,7 @@ from astromesh_adk.exceptions import (
 )
 
 if TYPE_CHECKING:
+    from astromesh_adk._app_tools.server import serve_tools
     from astromesh_adk._client.client_async import AsyncNodeClient
     from astromesh_adk._client.client_sync import NodeClient
     from astromesh_adk._concurrency.background_async import AsyncBackgroundIterator
@@ -47,6 +48,7 @@ else:
         "AsyncRunStream": "_run.stream_async",
         "NodeClient": "_client.client_sync",
         "RunStream": "_run.stream_sync",
+        "serve_tools": "_app_tools.server",
     }
 
     def __getattr__(name):
@@ -103,5 +105,6 @@ __all__ = [
     "connect",
     "disconnect",
     "remote",
+    "serve_tools",
     "tool",
 ]

@@ -20,14 +20,13 @@ from collections.abc import (
 )
 from typing import TYPE_CHECKING, Any, Generic, Unpack, cast, overload
 
-from astromesh_adk._agent.call import Call, RunOptions, Via, new_call
+from astromesh_adk._agent.call import RunOptions, Via, new_call
 from astromesh_adk._agent.definition import (
     AgentOptions,
     AgentTool,
     Definition,
     check_prompt_survived,
 )
-from astromesh_adk._agent.fakes import FakeAgents
 from astromesh_adk._agent.targets import require_endpoint
 from astromesh_adk._batch.rules import Batch, BatchItem
 from astromesh_adk._core.checks import check_timeout
@@ -371,17 +370,23 @@ class Agent(Definition, Generic[OutputT]):
         context: Mapping[str, Any] | None = None,
         **options: Unpack[RunOptions],
     ) -> Coroutine[Any, Any, RunResult[OutputT]]:
-        """Says yes to `result.pending`, in that result's session.
+        """Approves `result.pending`, and returns the agent's next reply.
 
-        The model has to repeat the call, so the agent needs conversational memory.
+        A Python tool runs here, once, with the arguments that were shown and the context of the
+        run that asked. At a node's own gate, the model has to repeat the call, so that agent
+        needs conversational memory.
+
+        Args:
+            context: For the agent's next turn. It never replaces a Python tool's.
 
         Raises:
-            ConfigurationError: Nothing is pending, or the result came from another node.
-            ADKError: As `run`.
+            ConfigurationError: The call is not pending, or no person is asking. Nothing ran.
+            ADKError: As `run`. If the tool has run, `error.result` holds its step.
         """
+        from astromesh_adk._approvals.decisions import decision_call
         from astromesh_adk._run.execute_async import execute
 
-        return execute(_confirmation(self, result, context, options))
+        return execute(decision_call(self, result, True, context, options))
 
     def confirm_sync(
         self,
@@ -390,9 +395,39 @@ class Agent(Definition, Generic[OutputT]):
         **options: Unpack[RunOptions],
     ) -> RunResult[OutputT]:
         """The blocking form of `confirm`."""
+        from astromesh_adk._approvals.decisions import decision_call
         from astromesh_adk._run.execute_sync import execute
 
-        return execute(_confirmation(self, result, context, options))
+        return execute(decision_call(self, result, True, context, options))
+
+    @_awaitable
+    def reject(
+        self,
+        result: RunResult[Any],
+        context: Mapping[str, Any] | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Coroutine[Any, Any, RunResult[OutputT]]:
+        """Withdraws `result.pending`, tells the agent so, and returns its next reply.
+
+        Raises:
+            ADKError: As `confirm`.
+        """
+        from astromesh_adk._approvals.decisions import decision_call
+        from astromesh_adk._run.execute_async import execute
+
+        return execute(decision_call(self, result, False, context, options))
+
+    def reject_sync(
+        self,
+        result: RunResult[Any],
+        context: Mapping[str, Any] | None = None,
+        **options: Unpack[RunOptions],
+    ) -> RunResult[OutputT]:
+        """The blocking form of `reject`."""
+        from astromesh_adk._approvals.decisions import decision_call
+        from astromesh_adk._run.execute_sync import execute
+
+        return execute(decision_call(self, result, False, context, options))
 
     def as_tool(self, name: str | None = None, description: str | None = None) -> AgentTool:
         """This agent as another's tool. Each question is a new session, with `origin="agent"`.
@@ -492,19 +527,3 @@ def agent(
         return defined
 
     return define
-
-
-def _confirmation(
-    agent: Definition,
-    result: RunResult[Any],
-    context: Mapping[str, Any] | None,
-    options: RunOptions,
-) -> Call:
-    if result.pending is None:
-        raise ConfigurationError("This result has no pending call to confirm")
-    # The node takes a few Spanish words for a yes, and ignores "yes".
-    call = new_call(agent, "si", session_id=result.session_id, context=context, options=options)
-    node = result.metadata.get("remote")
-    if not isinstance(call.target, FakeAgents) and getattr(call.target, "url", "") != node:
-        raise ConfigurationError(f"The pending call is on {node}: connect to that node to confirm")
-    return call

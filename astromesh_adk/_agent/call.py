@@ -15,6 +15,7 @@ from astromesh_adk._core.checks import check_timeout, require_text
 from astromesh_adk._core.chunks import new_id
 from astromesh_adk._core.deadline import DEFAULT_TIMEOUT
 from astromesh_adk._core.endpoint import Endpoint
+from astromesh_adk._core.results import PendingCall
 from astromesh_adk.exceptions import ConfigurationError
 
 Origin: TypeAlias = Literal["human", "agent"]
@@ -44,6 +45,15 @@ class RunOptions(TypedDict, total=False):
     callbacks: Callbacks | Sequence[Callbacks] | None
 
 
+@attrs.frozen
+class Decision:
+    """A person's answer to a pending call. `shown` is what they saw, if the caller knows that."""
+
+    pending_id: str | None
+    approved: bool
+    shown: PendingCall | None = None
+
+
 @attrs.frozen(kw_only=True, repr=False, eq=False)
 class Call:
     """Everything that one run needs. `new_call` makes it, and `execute` runs it.
@@ -57,6 +67,7 @@ class Call:
         tool_results: Whether its stream has `tool_result` events.
         stream_steps: Whether its stream has `step` events.
         parent: The run whose sub-agent or team member this is.
+        decision: The answer to a pending call, which this run carries out in place of a query.
     """
 
     agent: Definition
@@ -74,6 +85,7 @@ class Call:
     tool_results: bool
     stream_steps: bool
     parent: "Call | None"
+    decision: Decision | None = None
 
     @property
     def content(self) -> str | list[ContentPart]:

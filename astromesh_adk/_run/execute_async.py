@@ -5,9 +5,10 @@ import functools
 
 from astromesh_adk._agent.call import Call
 from astromesh_adk._agent.contexts import reader_of
-from astromesh_adk._agent.definition import has_handler
+from astromesh_adk._agent.definition import has_handler, has_own_tools
 from astromesh_adk._agent.fakes import FakeAgents
 from astromesh_adk._agent.hooks_async import after_run, before_run
+from astromesh_adk._app_tools.unserved import check_needed_no_tools
 from astromesh_adk._concurrency.background_async import EventSink
 from astromesh_adk._concurrency.tasks_asyncio import within
 from astromesh_adk._concurrency.user_code_asyncio import call_user
@@ -26,7 +27,14 @@ async def execute(call: Call, sink: EventSink[StreamEvent] | None = None) -> Run
     reader = reader_of(call, sink.run_in_reader if sink else None)
     async with AsyncObserver(call, reader) as observer:
         await before_run(call, reader)
-        result = observer.result = await _run_on_target(call, sink, observer)
+        run_turn = functools.partial(_run_on_target, observer=observer)
+        if call.decision or call.parent or has_own_tools(call.agent):
+            from astromesh_adk._approvals.run_async import AsyncApprovals
+
+            result = await AsyncApprovals(call, sink, observer, run_turn, execute).run()
+        else:
+            result = await run_turn(call, sink)
+        observer.result = result
         if call.output_type:
             result.output = read_output(result, call.output_type)
         await after_run(call, result, reader)
@@ -40,8 +48,12 @@ async def _run_on_target(
     deadline = Deadline(call.timeout, target.url if isinstance(target, Endpoint) else None)
     try:
         async with within(deadline):
-            if isinstance(target, Endpoint):
-                result = await run_on_node(target, call, deadline, sink)
+            if isinstance(target, Endpoint) and has_own_tools(call.agent):
+                from astromesh_adk._app_tools.run_async import run_with_app_tools
+
+                result = await run_with_app_tools(run_on_node, target, call, deadline, sink)
+            elif isinstance(target, Endpoint):
+                result = check_needed_no_tools(await run_on_node(target, call, deadline, sink))
             elif isinstance(target, FakeAgents):
                 result = await _run_on_fake(target, call, sink)
             else:

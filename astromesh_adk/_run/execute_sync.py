@@ -6,9 +6,10 @@ import functools
 
 from astromesh_adk._agent.call import Call
 from astromesh_adk._agent.contexts import reader_of
-from astromesh_adk._agent.definition import has_handler
+from astromesh_adk._agent.definition import has_handler, has_own_tools
 from astromesh_adk._agent.fakes import FakeAgents
 from astromesh_adk._agent.hooks_sync import after_run, before_run
+from astromesh_adk._app_tools.unserved import check_needed_no_tools
 from astromesh_adk._concurrency.background_sync import EventSink
 from astromesh_adk._concurrency.tasks_threads import within
 from astromesh_adk._concurrency.user_code_threads import call_user
@@ -27,7 +28,14 @@ def execute(call: Call, sink: EventSink[StreamEvent] | None = None) -> RunResult
     reader = reader_of(call, sink.run_in_reader if sink else None)
     with Observer(call, reader) as observer:
         before_run(call, reader)
-        result = observer.result = _run_on_target(call, sink, observer)
+        run_turn = functools.partial(_run_on_target, observer=observer)
+        if call.decision or call.parent or has_own_tools(call.agent):
+            from astromesh_adk._approvals.run_sync import Approvals
+
+            result = Approvals(call, sink, observer, run_turn, execute).run()
+        else:
+            result = run_turn(call, sink)
+        observer.result = result
         if call.output_type:
             result.output = read_output(result, call.output_type)
         after_run(call, result, reader)
@@ -41,8 +49,12 @@ def _run_on_target(
     deadline = Deadline(call.timeout, target.url if isinstance(target, Endpoint) else None)
     try:
         with within(deadline):
-            if isinstance(target, Endpoint):
-                result = run_on_node(target, call, deadline, sink)
+            if isinstance(target, Endpoint) and has_own_tools(call.agent):
+                from astromesh_adk._app_tools.run_sync import run_with_app_tools
+
+                result = run_with_app_tools(run_on_node, target, call, deadline, sink)
+            elif isinstance(target, Endpoint):
+                result = check_needed_no_tools(run_on_node(target, call, deadline, sink))
             elif isinstance(target, FakeAgents):
                 result = _run_on_fake(target, call, sink)
             else:
