@@ -428,11 +428,11 @@ actions:
 
       # The WebSocket
       SocketQuery:
-        description: The frame that starts a run. `origen` is `humano` or `agente`.
+        description: The frame that starts a run, with text or content parts. `origen` is `humano` or `agente`.
         type: object
         required: [query]
         properties:
-          query: {type: string}
+          query: {oneOf: [{type: string}, {type: array, items: {type: object, additionalProperties: true}}]}
           origen: {type: string, default: humano}
       StatusEvent:
         description: The node has taken the query.

@@ -10,13 +10,15 @@ from astromesh_adk._core.results import RunResult, StreamEvent
 
 @attrs.frozen
 class FakeCall:
-    """One run or stream that reached the fake."""
+    """One run or stream that reached the fake. `attachments` holds OpenAI-style content parts."""
 
     agent: str
     query: str
     session_id: str
     context: Mapping[str, Any] | None
     origin: str
+    connections: Mapping[str, Any] | None = attrs.field(default=None, repr=False)
+    attachments: Sequence[Mapping[str, Any]] = attrs.field(default=(), repr=False)
 
 
 FakeAnswer: TypeAlias = (

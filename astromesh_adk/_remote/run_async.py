@@ -1,45 +1,137 @@
-"""A run on a node, over HTTP or over its WebSocket."""
+"""A run on a node, over whichever of HTTP and its WebSocket loses nothing."""
+
+import contextlib
+from collections.abc import Iterable
 
 from astromesh_adk._agent.call import Call
 from astromesh_adk._concurrency.background_async import EventSink
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
-from astromesh_adk._core.results import RunResult, StreamEvent
+from astromesh_adk._core.results import RunResult, StreamEvent, run_metadata
 from astromesh_adk._http import errors
+from astromesh_adk._http.encoding import in_session
 from astromesh_adk._http.transport_async import fetch
-from astromesh_adk._remote import replies
-from astromesh_adk.exceptions import RemoteError
+from astromesh_adk._remote import chains, gate, replies, requests, traces, unfinished
+from astromesh_adk._remote.lookups_async import has_chain, last_trace
+from astromesh_adk._remote.traces import Step, Trace
+from astromesh_adk._store import store_async as store
+from astromesh_adk.exceptions import ADKError, RemoteError
+from astromesh_node_api import models
 from astromesh_node_api.api.workflows import get_run
 
 
 async def run_on_node(
     endpoint: Endpoint, call: Call, deadline: Deadline, sink: EventSink[StreamEvent] | None
 ) -> RunResult:
-    if sink and call.via != "http" and not (call.context or call.connections):
-        return await _over_socket(endpoint, call, deadline, sink)
-    result = await _over_http(endpoint, call, deadline)
-    if sink:
-        for event in replies.replay(result):
-            sink.emit(event)
-    return result
+    frame = requests.socket_frame(call)
+    if requests.needs_chain_check(call):
+        chained = await has_chain(endpoint, call.agent.name, deadline)
+        if chained:
+            requests.check_for_chain(call)
+        # When in doubt, HTTP runs a chain if there is one, and its reply tells us for next time.
+        if chained is not False and call.via == "auto" and not call.attachments:
+            frame = None
+    run = _NodeRun(endpoint, call, deadline, sink)
+    return await (run.over_socket(frame) if frame else run.over_http())
 
 
-async def _over_socket(
-    endpoint: Endpoint, call: Call, deadline: Deadline, sink: EventSink[StreamEvent]
-) -> RunResult:
-    from astromesh_adk._http.socket_async import exchange  # loads a WebSocket library
+class _NodeRun:
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        call: Call,
+        deadline: Deadline,
+        sink: EventSink[StreamEvent] | None,
+    ) -> None:
+        self._endpoint = endpoint
+        self._call = call
+        self._deadline = deadline
+        self._sink = sink
+        self._human = requests.speaks_as_human(call)
 
-    operation, query = replies.socket_operation(call), replies.socket_query(call)
-    read = replies.FrameReader(endpoint, sink.emit).read
-    return await exchange(endpoint, operation, deadline, query, read)
+    async def over_socket(self, frame: bytes) -> RunResult:
+        from astromesh_adk._http.socket_async import exchange  # loads a WebSocket library
 
-
-async def _over_http(endpoint: Endpoint, call: Call, deadline: Deadline) -> RunResult:
-    reply = await fetch(endpoint, replies.run_operation(call), deadline, is_run=True)
-    if run_id := replies.failed_chain(reply):
+        endpoint, call = self._endpoint, self._call
+        emit = self._sink.emit if self._sink else lambda event, size: None
+        reader = replies.FrameReader(endpoint, emit, call.tool_results)
         try:
-            reason = (await fetch(endpoint, get_run.build(run_id), deadline)).error
+            operation = requests.socket_operation(call)
+            result = await exchange(endpoint, operation, self._deadline, frame, reader.read)
+        except RemoteError as error:
+            if reader.steps or reader.last_token:
+                metadata = run_metadata(endpoint.url)
+                error.result = RunResult(reader.last_token, reader.steps, None, metadata=metadata)
+                error.result.cost = None  # the node reports usage only at the end
+            raise
+        steps, trace = reader.steps_with_reply(), None
+        if self._is_unclear(result):
+            with contextlib.suppress(RemoteError):  # the frames then have to do
+                trace = await last_trace(endpoint, call, self._deadline)
+            steps = (traces.steps_in(trace) if trace else None) or steps
+        await self._judge(result, steps, trace)
+        self._emit(replies.closing_token(result, reader.last_token))
+        return result
+
+    async def over_http(self) -> RunResult:
+        endpoint, call = self._endpoint, self._call
+        reply = await fetch(endpoint, requests.run_operation(call), self._deadline, is_run=True)
+        chains.remember(chains.key(endpoint, call.agent.name), reply.chain is not None)
+        result = replies.reply_result(endpoint, reply)
+        self._emit(replies.replay_steps(result, call.tool_results))
+        await self._judge(result, result.steps, result.trace)
+        if reply.chain is not None and (error := await self._chain_error(result)):
+            error.result = result
+            raise error
+        self._emit(replies.closing_token(result))
+        return result
+
+    def _is_unclear(self, result: RunResult) -> bool:
+        """Returns whether only the trace can tell how a run on a socket ended."""
+        if result.answer.startswith(unfinished.GAVE_UP):
+            return True
+        if self._human:
+            return gate.NOTICE in result.answer
+        # A gated call leaves no frame in an agent's turn, but the model is asked again after it.
+        return sum(entry["calls"] for entry in result.by_model) > 1
+
+    async def _judge(self, result: RunResult, steps: list[Step], trace: Trace | None) -> None:
+        """Sets `result.pending`, and raises if the agent ran out of iterations."""
+        result.pending = gate.held_call(result.answer, steps, trace, self._human)
+        if result.pending and result.pending.id:
+            key = gate.session_key(self._endpoint.url, self._call.session_id)
+            with contextlib.suppress(ADKError):  # `confirm` reports a store that is down
+                await store.put(key, result.pending.id.encode(), gate.REMEMBERED_SECONDS)
+        if unfinished.gave_up(result.answer, steps, trace):
+            raise unfinished.out_of_iterations(self._call.agent.name, result)
+
+    async def _chain_error(self, result: RunResult) -> ADKError | None:
+        endpoint, head = self._endpoint, self._call.agent.name
+        if unfinished.head_failed(result):
+            reason = (await self._workflow_run(result)).error
+            return errors.reported_error(endpoint, "could not run the head of the chain", reason)
+        if failure := unfinished.chain_failure(result):
+            return errors.reported_error(endpoint, *failure)
+        for link in unfinished.links(result):
+            if link.get("answer") == unfinished.GAVE_UP:
+                stored = (await self._workflow_run(result)).context
+                if unfinished.gave_up(link["answer"], unfinished.link_steps(stored, head, link)):
+                    return unfinished.out_of_iterations(link["agent"], result)
+        if ignored := requests.sent_only_over_http(self._call):  # the look-up was refused
+            what = f"ran {head!r} without {ignored}"
+            return errors.reported_error(endpoint, what, "the agent has a chain")
+        return None
+
+    async def _workflow_run(self, result: RunResult) -> models.WorkflowRun:
+        run_id = str(result.metadata["chain"].get("run_id"))
+        try:
+            operation = in_session(get_run.build(run_id), self._call.session_id)
+            return await fetch(self._endpoint, operation, self._deadline)
         except RemoteError as error:
             reason = f"the reason, in workflow run {run_id}, could not be read ({error})"
-        raise errors.reported_error(endpoint, "could not run the head of the chain", reason)
-    return replies.reply_result(endpoint, reply)
+            return models.WorkflowRun(run_id=run_id, workflow_name="", status="", error=reason)
+
+    def _emit(self, events: Iterable[StreamEvent]) -> None:
+        if self._sink:
+            for event in events:
+                self._sink.emit(event)

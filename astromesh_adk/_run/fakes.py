@@ -5,7 +5,7 @@ from collections.abc import Callable
 from astromesh_adk._agent.call import Call
 from astromesh_adk._agent.fakes import FakeAgents, FakeAnswer, FakeCall
 from astromesh_adk._core.results import RunResult, StreamEvent, run_step
-from astromesh_adk._remote.replies import replay
+from astromesh_adk._remote.replies import closing_token, replay_steps
 from astromesh_adk.exceptions import AgentNotFoundError, ConfigurationError
 
 
@@ -22,7 +22,7 @@ def play(answer: object, emit: Callable[[StreamEvent], None]) -> RunResult:
     if isinstance(answer, str):
         answer = RunResult(answer, [run_step(result=answer)])
     if isinstance(answer, RunResult):
-        for event in replay(answer):
+        for event in (*replay_steps(answer, False), *closing_token(answer)):
             emit(event)
         return answer
     played = []

@@ -11,12 +11,20 @@ from astromesh_adk._core.chunks import StreamChunk, next_chunk
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.limits import DEFAULT_MAX_BYTES
 from astromesh_adk._core.results import OutputT, RunResult, StreamEvent
+from astromesh_adk._remote.requests import check_via
 from astromesh_adk._run.execute_sync import execute
+from astromesh_adk._run.fake_answers import stands_for_a_node
 from astromesh_adk.exceptions import ConfigurationError
 
 
+class _SinkWithoutSteps(EventSink[StreamEvent]):
+    def emit(self, item: StreamEvent, size: int = 0) -> None:
+        if item.type != "step":
+            super().emit(item, size)
+
+
 class RunStream(BackgroundIterator[StreamEvent], Generic[OutputT]):
-    """A run's events: `token`s and `step`s, then one `done`.
+    """A run's events: `token`, `step` and, if asked for, `tool_result`, and then one `done`.
 
     The run starts at the first read. Closing the stream, or dropping it, ends the connection.
     Reading raises what `Agent.run` raises.
@@ -26,10 +34,14 @@ class RunStream(BackgroundIterator[StreamEvent], Generic[OutputT]):
         target = call.target
         url, limit = None, DEFAULT_MAX_BYTES
         if isinstance(target, Endpoint):
+            check_via(call)
             url, limit = target.url, target.max_bytes
         elif isinstance(target, LocalRuntime):
             limit = target.options["max_bytes"]
-        sink: EventSink[StreamEvent] = EventSink(url, limit)
+        elif stands_for_a_node(call):
+            check_via(call)
+        kind: type[EventSink[StreamEvent]] = EventSink if call.stream_steps else _SinkWithoutSteps
+        sink = kind(url, limit)
         finished: list[RunResult[OutputT]] = []
 
         def produce() -> None:
@@ -37,11 +49,12 @@ class RunStream(BackgroundIterator[StreamEvent], Generic[OutputT]):
             sink.emit(StreamEvent("done", result=finished[0]))
 
         super().__init__(sink, produce)
+        self._call = call
         self._finished = finished
 
     @property
     def result(self) -> RunResult[OutputT]:
-        """The run's result, after `done`.
+        """The run's result, once the stream has reached `done`.
 
         Raises:
             ConfigurationError: The run has not finished, or it failed or was closed first.
@@ -51,7 +64,9 @@ class RunStream(BackgroundIterator[StreamEvent], Generic[OutputT]):
         return self._finished[0]
 
     def text(self) -> Generator[str, None]:
-        """The text of each token. A node's tokens include its thoughts: see `result.answer`.
+        """Yields the text of each token.
+
+        That includes what the model says before it calls a tool. `result.answer` does not.
 
         Raises:
             ADKError: As `Agent.run`.
@@ -62,7 +77,7 @@ class RunStream(BackgroundIterator[StreamEvent], Generic[OutputT]):
                     yield event.content
 
     def chunks(self, *, details: bool = False) -> Generator[StreamChunk, None]:
-        """One chunk for each event, holding only what a browser may see.
+        """Yields one chunk for each event, holding only what a browser may see.
 
         A token has its text, a step has `meta["tool"]`, and the last chunk `meta["answer"]`.
         `details` adds each tool's `arguments`, and the run's `tokens`, `cost` and `session_id`.

@@ -144,7 +144,7 @@ async def test_a_confirmed_write_happens_exactly_once(mode, ask, transport, erp)
     erp.requests.clear()
     gated = Agent("gated")
     asked = await ask("Order two", gated)
-    arguments = {"path": "/orders", "body": {"qty": 2}} if transport == "http" else None
+    arguments = {"path": "/orders", "body": {"qty": 2}}
     assert asked.pending == PendingCall("http_post", arguments)
     assert erp.requests == []
     confirmed = await mode.confirm(gated, asked)

@@ -368,9 +368,9 @@ class RunReply(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 
 class SocketQuery(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """The frame that starts a run. `origen` is `humano` or `agente`."""
+    """The frame that starts a run, with text or content parts. `origen` is `humano` or `agente`."""
 
-    query: str
+    query: str | list[dict[str, Any]]
     origen: str = "humano"
 
 
