@@ -1,6 +1,5 @@
 """Every run passes through here, on its way to a node, the local runtime or a fake."""
 
-import copy
 import functools
 
 from astromesh_adk._agent.call import Call
@@ -17,7 +16,7 @@ from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.results import RunResult, StreamEvent
 from astromesh_adk._observer.observer_async import AsyncObserver
 from astromesh_adk._remote.run_async import run_on_node
-from astromesh_adk._run.fakes import look_up, play
+from astromesh_adk._run.fake_answers import look_up, play
 from astromesh_adk._run.output import read_output
 from astromesh_adk.exceptions import AgentNotFoundError, RemoteError
 
@@ -78,4 +77,4 @@ async def _run_on_fake(
     if callable(answer) and not isinstance(answer, type):
         reader = sink.run_in_reader if sink else None
         answer = await call_user(functools.partial(answer, recorded), reader)
-    return copy.deepcopy(play(answer, sink.emit if sink else lambda event: None))
+    return play(answer, call, sink.emit if sink else lambda event: None)

@@ -1,7 +1,6 @@
 # Generated from execute_async.py by scripts/make_sync.py. Do not edit.
 """Every run passes through here, on its way to a node, the local runtime or a fake."""
 
-import copy
 import functools
 
 from astromesh_adk._agent.call import Call
@@ -18,7 +17,7 @@ from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.results import RunResult, StreamEvent
 from astromesh_adk._observer.observer_sync import Observer
 from astromesh_adk._remote.run_sync import run_on_node
-from astromesh_adk._run.fakes import look_up, play
+from astromesh_adk._run.fake_answers import look_up, play
 from astromesh_adk._run.output import read_output
 from astromesh_adk.exceptions import AgentNotFoundError, RemoteError
 
@@ -77,4 +76,4 @@ def _run_on_fake(fake: FakeAgents, call: Call, sink: EventSink[StreamEvent] | No
     if callable(answer) and not isinstance(answer, type):
         reader = sink.run_in_reader if sink else None
         answer = call_user(functools.partial(answer, recorded), reader)
-    return copy.deepcopy(play(answer, sink.emit if sink else lambda event: None))
+    return play(answer, call, sink.emit if sink else lambda event: None)
