@@ -10,7 +10,7 @@ from astromesh_adk._concurrency.tasks_asyncio import Signal, Worker, within
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._http.encoding import in_session
-from astromesh_adk._http.tcp_asyncio import current_pool
+from astromesh_adk._http.tcp_asyncio import current_pools
 from astromesh_adk._http.transport_async import fetch
 from astromesh_adk._remote import chains
 from astromesh_adk._remote.traces import Trace
@@ -43,7 +43,7 @@ async def has_chain(endpoint: Endpoint, agent: str, deadline: Deadline) -> bool 
 async def _ask_once(endpoint: Endpoint, agent: str, deadline: Deadline) -> None:
     key = chains.key(endpoint, agent)
     # Only calls that share a pool can wait for each other.
-    scope, done = (key, await current_pool(), os.getpid()), Signal()
+    scope, done = (key, id(await current_pools()), os.getpid()), Signal()
     if (first := _asking.setdefault(scope, done)) is not done:
         await first.wait_until(lambda: _asking.get(scope) is not first, _LOOK_UP_SECONDS)
         return
