@@ -118,12 +118,12 @@ def test_agents_in_files(cli, node, tmp_path):
         "mine.py, line 3: ZeroDivisionError"
         in cli("run", "mine.py:local", "", "--local", status=1)[1]
     )
-    assert cli("deploy", "mine.py:Remote")[0] == "from-a-file: deployed\n"
-    assert cli("deploy", "mine.py:bound", f"--url={node.url}")[0] == "from-a-file: deployed\n"
+    assert cli("deploy", "mine.py:Remote")[0] == "from-a-file: created\n"
+    assert cli("deploy", "mine.py:bound", f"--url={node.url}")[0] == "from-a-file: unchanged\n"
     assert cli("run", "mine.py:Remote", "hi")[0] == "deployed\n"
     manifest = Agent("from-yaml", "vllm/x", model_config={"endpoint": node.model.url}).to_manifest()
     (tmp_path / "a.yaml").write_text(yaml.safe_dump(manifest), "utf-8-sig", newline="\r\n")
-    assert cli("deploy", "a.yaml")[0] == "from-yaml: deployed\n"
+    assert cli("deploy", "a.yaml")[0] == "from-yaml: created\n"
 
 
 @pytest.mark.usefixtures("agents_file")
