@@ -28,6 +28,7 @@ class RunGuard:
 
     Attributes:
         query: The call's query, after the input rules.
+        refused_query: Whether an input rule blocked it, so that it must not be remembered.
         content: The message for the model, with that query in it.
         block: What has stopped the run, if anything. It holds even if a handler catches it.
     """
@@ -38,6 +39,7 @@ class RunGuard:
         self._recorder = recorder
         self.block: Blocked | None = None
         self.query = self._apply("input", call.query) if self._rules.input else call.query
+        self.refused_query = self.block is not None
         self.content = (attrs.evolve(call, query=self.query) if self._rules.input else call).content
 
     @contextlib.contextmanager
