@@ -11,6 +11,7 @@ from astromesh_adk._flows.helpers_async import (
     emit_stream_events,
     stream_flow,
 )
+from astromesh_adk._flows.policy import NodePolicy
 
 __all__ = [
     "Chunk",
@@ -22,6 +23,7 @@ __all__ = [
     "Headers",
     "Message",
     "Node",
+    "NodePolicy",
     "Recipients",
     "StreamChunk",
     "Streamable",

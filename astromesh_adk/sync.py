@@ -12,6 +12,7 @@ from astromesh_adk._flows.helpers_sync import (
     emit_stream_events,
     stream_flow,
 )
+from astromesh_adk._flows.policy import NodePolicy
 
 __all__ = [
     "Chunk",
@@ -23,6 +24,7 @@ __all__ = [
     "Headers",
     "Message",
     "Node",
+    "NodePolicy",
     "Recipients",
     "StreamChunk",
     "Streamable",

@@ -10,18 +10,14 @@ from typing import Annotated, Any, TypedDict, Unpack
 from astromesh_adk._agent.callbacks import Callbacks, callbacks_from
 from astromesh_adk._core.checks import path_segment, require_positive
 from astromesh_adk._core.endpoint import Endpoint
+from astromesh_adk._core.lacking import refuse_options
 from astromesh_adk._core.results import RunResult
 from astromesh_adk._tools.context import RunContext
 from astromesh_adk._tools.tool import Tool, check_tool
 from astromesh_adk.exceptions import ConfigurationError
 
-# Options of PyPI's astromesh-adk that have no counterpart, and the way to the same end.
-_IN_A_MANIFEST = "set it in a manifest, and deploy that with NodeClient().agents.apply()"
-_NOT_HERE = {
-    "roles": f"give each member of an AgentTeam its own model, or {_IN_A_MANIFEST}",
-    "stages": f"use AgentTeam(pattern='pipeline'), or {_IN_A_MANIFEST}",
-    "context_window": "limit history with LocalRuntime(max_turns=) and max_tool_result_tokens",
-}
+# A subclass written for PyPI's astromesh-adk may set these, and must not run without them.
+_FOREIGN_ATTRIBUTES = "roles", "stages", "context_window"
 
 
 class AgentOptions(TypedDict, total=False):
@@ -69,11 +65,8 @@ class Definition:
         output_type: type[Any] | None = None,
         **options: Unpack[AgentOptions],
     ) -> None:
-        for option, instead in _NOT_HERE.items():
-            if options.get(option, getattr(self, option, None)) is not None:
-                raise ConfigurationError(f"An agent has no option {option} here: {instead}.")
-        if unknown := options.keys() - AgentOptions.__annotations__ - _NOT_HERE.keys():
-            raise ConfigurationError(f"an agent has no option {', '.join(sorted(unknown))}")
+        foreign = {name for name in _FOREIGN_ATTRIBUTES if getattr(type(self), name, None)}
+        refuse_options("An agent", foreign | (options.keys() - AgentOptions.__annotations__))
         given = {"name": name, "model": model, "output_type": output_type, **options}
         vars(self).update({key: value for key, value in given.items() if value is not None})
         self.name = path_segment(self.name, "an agent's name")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections import OrderedDict, deque
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from astromesh_adk._agent.definition import Definition, identity
 from astromesh_adk._core.checks import require_positive
@@ -17,6 +17,8 @@ from astromesh_adk._core.limits import DEFAULT_MAX_BYTES
 
 if TYPE_CHECKING:
     from ssl import SSLContext
+
+_MAX_CHARACTERS = 2**30  # of all sessions together, since a question can hold images
 
 
 class LocalRuntime:
@@ -57,17 +59,32 @@ class Memory:
     def __init__(self, max_turns: int, max_sessions: int) -> None:
         self._max_turns = max_turns
         self._max_sessions = max_sessions
-        self._sessions: OrderedDict[tuple[object, str], deque[tuple[Any, Any]]] = OrderedDict()
+        self._sessions: OrderedDict[tuple[object, str], deque[_Turn]] = OrderedDict()
+        self._size = 0
         self._lock = threading.Lock()
 
     def recall(self, agent: Definition, session_id: str) -> list[tuple[Any, Any]]:
-        with self._lock:
-            return list(self._sessions.get((identity(agent), session_id), ()))
-
-    def remember(self, agent: Definition, session_id: str, query: Any, answer: Any) -> None:
         key = identity(agent), session_id
         with self._lock:
-            self._sessions.setdefault(key, deque(maxlen=self._max_turns)).append((query, answer))
+            return [(turn.query, turn.answer) for turn in self._sessions.get(key, ())]
+
+    def remember(self, agent: Definition, session_id: str, query: Any, answer: Any) -> None:
+        key, turn = (identity(agent), session_id), _Turn(query, answer, len(f"{query}{answer}"))
+        with self._lock:
+            turns = self._sessions.setdefault(key, deque())
             self._sessions.move_to_end(key)
-            if len(self._sessions) > self._max_sessions:
-                self._sessions.popitem(last=False)
+            turns.append(turn)
+            self._size += turn.size
+            if len(turns) > self._max_turns:
+                self._size -= turns.popleft().size
+            while len(self._sessions) > self._max_sessions or self._size > _MAX_CHARACTERS:
+                oldest = next(iter(self._sessions))
+                self._size -= self._sessions[oldest].popleft().size
+                if not self._sessions[oldest]:
+                    del self._sessions[oldest]
+
+
+class _Turn(NamedTuple):
+    query: Any
+    answer: Any
+    size: int

@@ -1,4 +1,4 @@
-"""A small streaming pipeline. Each stream gets its own workers and queues, so none meet."""
+"""A small streaming pipeline. Each stream has its own workers and queues, so none can mix."""
 
 from __future__ import annotations
 
@@ -7,18 +7,21 @@ import contextvars
 import functools
 import graphlib
 import logging
+import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, Never, Self, TypeAlias
 
 import attrs
 
 from astromesh_adk._concurrency.background_async import GRACE_SECONDS
-from astromesh_adk._concurrency.queue_async import ClosableQueue, QueueClosed
+from astromesh_adk._concurrency.queue_async import DEFAULT_CAPACITY, ClosableQueue, QueueClosed
 from astromesh_adk._concurrency.tasks_asyncio import Worker
 from astromesh_adk._concurrency.user_code_asyncio import node_output
 from astromesh_adk._core.chunks import Message, StreamChunk
 from astromesh_adk._core.deadline import Deadline
+from astromesh_adk._core.lacking import refuse_options
+from astromesh_adk._flows.policy import NodePolicy
 from astromesh_adk.exceptions import ADKError, ConfigurationError
 
 logger = logging.getLogger("astromesh_adk")
@@ -29,8 +32,16 @@ END = object()
 class Node:
     """A stage of a flow. `func(message, ctx)` emits through `ctx`, or returns what to pass on."""
 
-    def __init__(self, func: Callable[[Any, Context], Any], name: str | None = None) -> None:
+    def __init__(
+        self,
+        func: Callable[[Any, Context], Any],
+        name: str | None = None,
+        policy: NodePolicy | None = None,
+        **unknown: Never,
+    ) -> None:
+        refuse_options("A node", unknown)
         self.func = func
+        self.policy = NodePolicy.of(policy)
         self.name: str = name or getattr(func, "__name__", "node")
 
     def to(self, *nodes: Node) -> tuple[Node, tuple[Node, ...]]:
@@ -81,14 +92,18 @@ class Context:
         meta: Mapping[str, Any] | None = None,
         to: Recipients = None,
         stream_id: str | None = None,
+        seq: int | None = None,
     ) -> StreamChunk:
         """Emits the next chunk of a stream, which by default has `parent`'s trace id.
+
+        A stream's chunks count from 0, or go on from the last `seq` that was given.
 
         Raises:
             ConfigurationError, ADKError: As `emit`.
         """
         stream_id = stream_id or parent.trace_id
-        seq = self._next_seq.pop(stream_id, 0)
+        following = self._next_seq.pop(stream_id, 0)
+        seq = following if seq is None else seq
         if not done:
             self._next_seq[stream_id] = seq + 1
         chunk = StreamChunk(stream_id, seq, text, done, dict(meta) if meta else {})
@@ -101,11 +116,14 @@ class FlowRun:
 
     reports_end = True
 
-    def __init__(self, graph: Graph, siblings: set[FlowRun], *, endless: bool = False) -> None:
-        self.outbox: ClosableQueue[Any] = ClosableQueue()
+    def __init__(
+        self, graph: Graph, siblings: set[FlowRun], capacity: int, *, endless: bool = False
+    ) -> None:
+        self.outbox: ClosableQueue[Any] = ClosableQueue(capacity)
         self.wait_ready = self.outbox.wait_ready
         self.workers: list[Worker] = []
         self._graph = graph
+        self._capacity = capacity
         self._siblings = siblings
         self._inboxes: dict[Node, ClosableQueue[Any]] = {}
         self._in_flight = int(endless)
@@ -113,6 +131,11 @@ class FlowRun:
         # Not each sender's: one caller's remote() must not come to serve everyone's messages.
         self._context = contextvars.copy_context()
         siblings.add(self)
+
+    @functools.cached_property
+    def entrance(self) -> Context:
+        """Emits to the first nodes."""
+        return Context(self, self._graph[None])
 
     async def start(self, message: Any, to: Recipients) -> None:
         await self.deliver(message, _recipients(to, self._graph[None]))
@@ -122,7 +145,7 @@ class FlowRun:
             self._in_flight += len(nodes)  # all at once, or the first could seem to be the last
             new = [node for node in nodes if node not in self._inboxes]
             for node in new:
-                self._inboxes[node] = ClosableQueue()
+                self._inboxes[node] = ClosableQueue(self._capacity)
         if self.outbox.ended:
             await self.outbox.put(message)  # raises
         for node in new:
@@ -190,15 +213,17 @@ class FlowRun:
 class Flow:
     """Nodes and their edges: see `create`. As a context manager, it runs and then stops."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, capacity: int = DEFAULT_CAPACITY) -> None:
+        self._capacity = capacity
         self._graph = graph
         self._runs: set[FlowRun] = set()
         self._shared: FlowRun | None = None
 
-    def run(self) -> None:
+    def run(self, **unknown: Never) -> None:
         """Makes the flow ready for messages."""
+        refuse_options("flow.run()", unknown)
         if self._shared not in self._runs:
-            self._shared = FlowRun(self._graph, self._runs, endless=True)
+            self._shared = FlowRun(self._graph, self._runs, self._capacity, endless=True)
 
     async def emit(self, msg: Any, to: Recipients = None) -> None:
         """Sends a message in, for `fetch`. Each node takes such messages one at a time, in order.
@@ -208,8 +233,28 @@ class Flow:
         """
         await self._running().start(msg, to)
 
+    async def emit_chunk(
+        self,
+        *,
+        parent: Message,
+        text: str,
+        done: bool = False,
+        meta: Mapping[str, Any] | None = None,
+        to: Recipients = None,
+        stream_id: str | None = None,
+        seq: int | None = None,
+    ) -> StreamChunk:
+        """Sends a chunk in, as `emit` sends a message. The arguments are those of a node's.
+
+        Raises:
+            ConfigurationError: As `emit`.
+        """
+        return await self._running().entrance.emit_chunk(
+            parent=parent, text=text, done=done, meta=meta, to=to, stream_id=stream_id, seq=seq
+        )
+
     async def fetch(self) -> Any:
-        """The next thing that `emit`'s messages bring out of the flow.
+        """Returns the next thing that `emit`'s messages bring out of the flow.
 
         Raises:
             ConfigurationError: The flow is not running.
@@ -244,15 +289,24 @@ class Flow:
 
     def _private_run(self) -> FlowRun:
         self._running()
-        return FlowRun(self._graph, self._runs)
+        return FlowRun(self._graph, self._runs, self._capacity)
 
 
-def create(*edges: tuple[Node, Sequence[Node]]) -> Flow:
+def create(
+    *edges: tuple[Node, Sequence[Node]], queue_maxsize: int = DEFAULT_CAPACITY, **unknown: Never
+) -> Flow:
     """Makes a flow, as in `create(a.to(b), b.to())`. Messages enter where no edge leads in.
 
+    Args:
+        edges: Each node, with the nodes that follow it.
+        queue_maxsize: How many items a queue holds before emitting waits. 0 means no limit.
+
     Raises:
-        ConfigurationError: There are no nodes, or the edges form a cycle.
+        ConfigurationError: There are no nodes, the edges form a cycle, or an option is not valid.
     """
+    refuse_options("A flow", unknown)
+    if type(queue_maxsize) is not int:
+        raise ConfigurationError(f"queue_maxsize must be a whole number, not {queue_maxsize!r}")
     graph: dict[Node | None, list[Node]] = {}
     for node, successors in edges:
         graph[node] = list(dict.fromkeys([*graph.get(node, ()), *successors]))
@@ -266,7 +320,7 @@ def create(*edges: tuple[Node, Sequence[Node]]) -> Flow:
         raise ConfigurationError("A flow needs a node: create(node.to())")
     followers = {node for successors in graph.values() for node in successors}
     graph[None] = [node for node in graph if node and node not in followers]
-    return Flow(graph)
+    return Flow(graph, queue_maxsize if queue_maxsize > 0 else sys.maxsize)
 
 
 def _recipients(to: Recipients, allowed: Sequence[Node]) -> Sequence[Node]:

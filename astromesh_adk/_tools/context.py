@@ -60,6 +60,15 @@ class RunContext:
         """The `user_id` in `context`, or None."""
         return self.context.get("user_id")
 
+    if not TYPE_CHECKING:
+
+        @property
+        def memory(self):
+            raise AttributeError(
+                "ctx has no memory: give the agent memory='in_memory' to keep a conversation, "
+                "and keep other values in your own database."
+            )
+
     def run_default(self, *, stream: bool = False) -> _Result:
         """Runs the tool-calling loop on the query, and returns its `RunResult`.
 

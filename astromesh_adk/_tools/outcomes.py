@@ -2,6 +2,8 @@
 
 import inspect
 import logging
+import re
+import traceback
 from collections.abc import AsyncIterable, Callable, Iterable, Iterator
 from typing import Any, Self
 
@@ -10,7 +12,19 @@ import attrs
 from astromesh_adk._tools import observations
 from astromesh_adk.exceptions import ToolError
 
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def _escape_traceback(record: logging.LogRecord) -> bool:
+    """A message can hold a model's or a user's text, which must not drive a terminal."""
+    if record.exc_info:
+        text = "".join(traceback.format_exception(*record.exc_info)).rstrip()
+        record.exc_text = _CONTROL_CHARACTER.sub(lambda found: repr(found[0])[1:-1], text)
+    return True
+
+
 logger = logging.getLogger("astromesh_adk")
+logger.addFilter(_escape_traceback)
 
 
 @attrs.frozen

@@ -34,6 +34,8 @@ _RULES = {
 
 def shape_of_schema(root: dict[str, Any]) -> Shape:
     """The model is shown the whole schema. Keywords that are not read here only advise it."""
+    if _only_lists_properties(root):
+        root = _object_of(root)
     if not isinstance(root, dict) or root.setdefault("type", "object") != "object":
         raise TypeError("parameters() must return the schema of an object")
     root.setdefault("properties", {})
@@ -82,6 +84,31 @@ def shape_of_schema(root: dict[str, Any]) -> Shape:
         return readers.record(fields, others=None if others is False else shape(others))
 
     return Shape(root, shape(root).read)
+
+
+def _only_lists_properties(schema: Any) -> bool:
+    """PyPI's astromesh-adk documents this short form, and a node's manifests use it."""
+    return (
+        isinstance(schema, dict)
+        and "properties" not in schema
+        and all(isinstance(value, dict) for value in schema.values())
+    )
+
+
+def _object_of(properties: dict[str, Any]) -> dict[str, Any]:
+    flags = {
+        name: schema.pop("required")
+        for name, schema in properties.items()
+        if isinstance(schema.get("required"), bool)
+    }
+    # Where none is marked as required, each is, unless it has a default or says otherwise.
+    usual = not any(flags.values())
+    required = [
+        name
+        for name, schema in properties.items()
+        if flags.get(name, usual and "default" not in schema)
+    ]
+    return {"type": "object", "properties": properties, "required": required}
 
 
 def _scalar(kind: str, schema: dict[str, Any]) -> Shape:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict, Unpack, overload
 
 from astromesh_adk._core.checks import check_timeout, require_positive
+from astromesh_adk._core.lacking import refuse_options
 from astromesh_adk.exceptions import ConfigurationError
 
 if TYPE_CHECKING:
@@ -74,8 +75,7 @@ class Tool(Generic[P, R]):
         description: str | None = None,
         **options: Unpack[ToolOptions],
     ) -> None:
-        if unknown := options.keys() - ToolOptions.__annotations__:
-            raise ConfigurationError(f"A tool has no option {', '.join(sorted(unknown))}")
+        refuse_options("A tool", options.keys() - ToolOptions.__annotations__)
         if function is not None:
             self._adopt(function)
         given = {"name": name, "description": description, **options}

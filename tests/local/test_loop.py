@@ -20,26 +20,11 @@ from astromesh_adk import (
     disconnect,
     tool,
 )
+from tests.local.conftest import add
 from tests.support.modes import collect, eventually
 from tests.support.server import our_threads
 
 ADD = '/call add {"a": 1, "b": 2}'
-
-
-@tool
-def add(a: int, b: int = 10) -> dict:
-    """Adds."""
-    return {"sum": a + b}
-
-
-@pytest.fixture
-def options(model):
-    return {"model": "openai/scripted", "model_config": {"endpoint": model.url}, "tools": [add]}
-
-
-@pytest.fixture
-def define(options):
-    return lambda **changes: Agent("helper", **options | changes)
 
 
 async def test_the_loop(ask, model, options):
@@ -83,7 +68,7 @@ async def test_a_stream_has_real_deltas_and_a_step_for_each_call(mode, define):
     ("call", "problem"),
     [
         ("explode {}", "OSError"),
-        ("exhausted {}", ""),
+        ("exhausted {}", '{"error":'),
         ('add {"a": "one"}', r"Expected `int`, got `str` - at `$.a`"),
         ('add {"a": 1, "c": 2}', "unknown field `c`"),
         ("add {}", "missing required field `a`"),
@@ -99,7 +84,7 @@ async def test_a_failed_call_goes_back_to_the_model(ask, define, call, problem):
         next(iter(()))
 
     result = await ask(f"/call {call}", define(tools=[add, explode, exhausted]))
-    assert problem in json.loads(result.steps[0]["observation"])["error"]
+    assert problem in result.steps[0]["observation"]
     assert problem in result.answer
 
 
