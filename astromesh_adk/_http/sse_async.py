@@ -1,6 +1,7 @@
 """Reads a response that is a stream of server-sent events."""
 
-from collections.abc import Callable
+import re
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 import httpx
@@ -13,6 +14,9 @@ from astromesh_adk._http.encoding import BodyDecoder
 from astromesh_adk._http.transport_async import body_pieces, request
 from astromesh_node_api.types import Operation
 
+# llama.cpp reports a failure in an `error` field, and some gateways as a line of bare JSON.
+_ERROR_LINE = re.compile(rb"\n(?:error:|(?=\{))")
+
 
 async def read_events(
     endpoint: Endpoint,
@@ -20,19 +24,45 @@ async def read_events(
     deadline: Deadline,
     on_data: Callable[[str], None],
 ) -> None:
+    """Sends the operation, and passes the data of each event to `on_data`."""
+
     async def read(response: httpx.Response, decoder: BodyDecoder) -> None:
-        content_type = response.headers.get("content-type", "")
-        if not content_type.startswith("text/event-stream"):
-            raise errors.reported_error(endpoint, "sent no event stream", content_type or None)
-        # httpx-sse reads from a response; this one has our size limit on the way in.
-        limited = httpx.Response(
-            200,
-            headers={"content-type": "text/event-stream"},
-            content=body_pieces(response, decoder),
-        )
-        async for event in httpx_sse.EventSource(limited).aiter_sse():
-            decoder.received = 0  # the limit is for each event
-            if event.data:
-                on_data(event.data)
+        if not is_event_stream(response):
+            content_type = response.headers.get("content-type")
+            raise errors.reported_error(endpoint, "sent no event stream", content_type)
+        await each_event(response, decoder, lambda _, data: on_data(data) if data else None)
 
     await request(endpoint, operation, deadline, read)
+
+
+def is_event_stream(response: httpx.Response) -> bool:
+    return str(response.headers.get("content-type")).lower().startswith("text/event-stream")
+
+
+async def each_event(
+    response: httpx.Response, decoder: BodyDecoder, on_event: Callable[[str, str], None]
+) -> None:
+    """Passes the type and the data of each event to `on_event`."""
+    # httpx-sse reads from a response. This one has our size limit on the way in, and drops a BOM.
+    limited = httpx.Response(
+        200,
+        headers={"content-type": "text/event-stream"},
+        content=_with_errors_as_events(body_pieces(response, decoder)),
+        default_encoding="utf-8-sig",
+    )
+    async for event in httpx_sse.EventSource(limited).aiter_sse():
+        decoder.received = 0  # the limit is for each event
+        on_event(event.event, event.data)
+
+
+async def _with_errors_as_events(pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """A parser of server-sent events skips the lines that it does not know, errors included."""
+    line = bytearray(b"\n")
+    async for piece in pieces:
+        ended = piece.rfind(b"\n") + 1
+        if ended:
+            line += piece[:ended]
+            yield _ERROR_LINE.sub(b"\nevent: error\ndata:", line)[1:]
+            del line[1:]
+        line += piece[ended:]
+    yield bytes(line[1:])

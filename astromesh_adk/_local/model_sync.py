@@ -6,32 +6,41 @@ from typing import Any
 
 from astromesh_adk._agent.call import Call
 from astromesh_adk._agent.runtime import LocalRuntime
+from astromesh_adk._concurrency.tasks_threads import within
 from astromesh_adk._core.deadline import Deadline
-from astromesh_adk._http.sse_sync import read_events
-from astromesh_adk._http.transport_sync import fetch
-from astromesh_adk._local.chat import ChatMessage, Completion, Reply, chat_operation
+from astromesh_adk._local.chat import ChatMessage, chat_operation
 from astromesh_adk._local.providers import Model, models_of
 from astromesh_adk._local.recorder import RunRecorder
+from astromesh_adk._local.reply import Reply
+from astromesh_adk._local.request_sync import ChatRequest
+from astromesh_adk._local.silence import SilenceLimit
 from astromesh_adk._observer.observer_sync import Observer
 from astromesh_adk._tools.tool import Tool
-from astromesh_adk.exceptions import ConfigurationError, ModelError, RemoteError
+from astromesh_adk.exceptions import (
+    ConfigurationError,
+    ModelError,
+    RemoteError,
+    RemoteTimeoutError,
+)
 from astromesh_node_api.types import Operation
 
 
 class ModelCaller:
+    """Asks an agent's model. Once the fallback has taken over, it serves the rest of the run."""
+
     def __init__(
         self,
         runtime: LocalRuntime,
         call: Call,
         deadline: Deadline,
         recorder: RunRecorder,
-        observer: Observer | None = None,
+        observer: Observer,
     ) -> None:
-        self._observer = observer or Observer(call)
         self._runtime = runtime
         self._agent = call.agent
         self._deadline = deadline
         self._recorder = recorder
+        self._observer = observer
         self._models: list[Model] = []  # read on first use: a handler may need none
 
     def ask(
@@ -41,40 +50,49 @@ class ModelCaller:
         output_schema: dict[str, Any] | None,
         on_text: Callable[[str], None] | None,
     ) -> Reply:
-        """With `on_text`, the reply is streamed to it."""
+        """Returns a whole reply, or raises `ModelError`. With `on_text`, it is streamed there."""
         self._models = self._models or models_of(self._agent)
         failures: list[str] = []
         while True:
             model, *fallback = self._models
             try:
-                reply = Reply(model.connection(self._runtime.options))
+                endpoint = model.connection(self._runtime.options)
             except ConfigurationError as error:
                 if failures:
                     raise ModelError(f"{failures[0]} Its fallback {error}") from None
                 raise
             operation = chat_operation(model, messages, tools, output_schema, bool(on_text))
+            silence = SilenceLimit(model, bool(fallback), self._deadline)
+            request = ChatRequest(model, endpoint, silence, on_text, may_retry=not fallback)
             try:
-                with self._recorder.span("llm.complete", model=model.name) as attributes:
-                    self._read(reply, operation, on_text)
-                    if reply.finish_reason:  # one that was broken off is paid for too
-                        attributes.update(self._recorder.charge(model, reply))
-                    reply.check_whole(model)
-                self._recorder.answered_by(model.name)
-                return reply
+                return self._send(request, operation, silence)
             except RemoteError as error:
+                if isinstance(error, RemoteTimeoutError) and error.status is None:
+                    raise  # the run's own deadline
                 failures.append(model.failure(error))
-                if not fallback or (on_text and reply.text):
-                    message = " Then ".join(failures)
-                    raise ModelError(message, status=error.status, detail=error.detail) from error
-            self._models = fallback  # for the rest of this run
+                if not fallback or request.output_began:
+                    raise ModelError(
+                        " Then ".join(failures),
+                        status=error.status,
+                        detail=error.detail,
+                        retry_after=error.retry_after,
+                    ) from error
+            self._models = fallback
 
-    def _read(
-        self, reply: Reply, operation: Operation[Completion], on_text: Callable[[str], None] | None
-    ) -> None:
-        endpoint = reply.endpoint
-        if on_text:
-            read_events(
-                endpoint, operation, self._deadline, lambda data: on_text(reply.add_event(data))
-            )
-        else:
-            reply.add(fetch(endpoint, operation, self._deadline))
+    def _send(
+        self, request: ChatRequest, operation: Operation[Any], silence: SilenceLimit
+    ) -> Reply:
+        model = request.reply.model
+        with self._recorder.span("llm.complete", model=model.name, provider=model.provider) as span:
+            try:
+                with within(silence):
+                    request.send(operation, self._deadline)
+            finally:
+                span.update(self._recorder.charge(request.reply))  # a broken one is paid for too
+            (reply := request.reply).finish()
+        self._recorder.accept(reply)
+        if self._observer.callbacks:
+            calls = [{"id": c.id, "name": c.name, "arguments": c.arguments} for c in reply.calls]
+            sent = operation.body["messages"]
+            self._observer.model_replied(span, sent, reply.text, calls)
+        return reply

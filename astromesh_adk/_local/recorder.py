@@ -5,28 +5,22 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
-
 from astromesh_adk._agent.call import Call
 from astromesh_adk._core.chunks import new_id
 from astromesh_adk._core.results import RunResult
-from astromesh_adk._core.usage import with_usage
-from astromesh_adk._local.chat import Reply
-from astromesh_adk._local.providers import Model
+from astromesh_adk._core.usage import add_usage
+from astromesh_adk._local.reply import Reply
 from astromesh_adk._observer.tracing import child_span
-from astromesh_node_api.models import ModelUsage, Usage
-
-_SUMMED = ("calls", "tokens_in", "tokens_out", "tokens_cached", "cost")
 
 
 class RunRecorder:
     def __init__(self, call: Call) -> None:
         self.steps: list[dict[str, Any]] = []
         self._call = call
-        self._first_model = ""
+        self._refusal: str | None = None
         self._trace_id = new_id()
         self._spans: list[dict[str, Any]] = []
-        self._usage: dict[tuple[str, str, str], ModelUsage] = {}
+        self._usage: RunResult = RunResult("")
         self._root = self._open_span("agent.run", {"agent": call.agent.name})
 
     @contextlib.contextmanager
@@ -40,37 +34,40 @@ class RunRecorder:
             raise
         _close_span(span, "ok")
 
-    def charge(self, model: Model, reply: Reply) -> dict[str, Any]:
-        """Adds a reply's usage, and returns the attributes for its span."""
-        usage = reply.usage
-        tokens_in, tokens_out = usage.prompt_tokens or 0, usage.completion_tokens or 0
-        priced = (tokens_in * model.prices.input + tokens_out * model.prices.output) / 1e6
-        details = usage.prompt_tokens_details
-        entry = ModelUsage(
-            provider=model.provider,
-            model=model.name,
-            role="default",
-            calls=1,
-            tokens_in=tokens_in,
-            tokens_out=tokens_out,
-            tokens_cached=(details.cached_tokens if details else 0) or 0,
-            cost=priced if usage.cost is None else usage.cost,
-        )
-        self._add(entry)
+    def charge(self, reply: Reply) -> dict[str, Any]:
+        """Adds the usage of a reply, whole or not, and returns the attributes for its span."""
+        if not (reply.usage or reply.finish_reason or reply.has_text):
+            return {}
+        tokens_in, tokens_out, cached = reply.usage.tokens if reply.usage else (0, 0, 0)
+        cost = reply.cost
+        entry = {
+            "provider": reply.model.provider,
+            "model": reply.model.name,
+            "role": "default",
+            "calls": 1,
+            "tokens_in": tokens_in,
+            "tokens_out": tokens_out,
+            "tokens_cached": cached,
+            "cost": cost,
+        }
+        tokens = {"input": tokens_in, "output": tokens_out}
+        self.include(RunResult("", cost=cost, tokens=tokens, by_model=[entry]))
         return {
             "input_tokens": tokens_in,
             "output_tokens": tokens_out,
-            "cost": entry.cost,
+            "cached_tokens": cached,
+            "cost": cost,
             "finish_reason": reply.finish_reason,
         }
 
-    def answered_by(self, model: str) -> None:
-        self._first_model = self._first_model or model
+    def accept(self, reply: Reply) -> None:
+        """Notes a reply that was whole."""
+        self._usage.model = self._usage.model or reply.model.name
+        if reply.refused:
+            self._refusal = reply.text
 
     def include(self, sub_run: RunResult) -> None:
-        self.answered_by(sub_run.model)
-        for entry in sub_run.by_model:
-            self._add(msgspec.convert(entry, ModelUsage))
+        add_usage(self._usage, sub_run)
 
     def result(self, answer: str) -> RunResult:
         _close_span(self._root, "ok")
@@ -81,22 +78,13 @@ class RunRecorder:
             "is_sampled": True,
             "spans": list(self._spans),
         }
-        entries = list(self._usage.values())
-        usage = Usage(
-            model=self._first_model,
-            tokens_in=sum(entry.tokens_in for entry in entries),
-            tokens_out=sum(entry.tokens_out for entry in entries),
-            by_model=entries,
-        )
         result: RunResult = RunResult(answer, list(self.steps), trace)
         result.session_id = self._call.session_id
-        return with_usage(result, usage)
-
-    def _add(self, entry: ModelUsage) -> None:
-        provider, model, role = key = entry.provider, entry.model, entry.role
-        total = self._usage.setdefault(key, ModelUsage(provider=provider, model=model, role=role))
-        for field in _SUMMED:
-            setattr(total, field, getattr(total, field) + getattr(entry, field))
+        add_usage(result, self._usage)
+        if answer == self._refusal:  # and not what a handler made of it
+            result.blocked = True
+            result.guardrail = {"direction": "output", "rule": "refusal", "reason": answer}
+        return result
 
     def _open_span(self, name: str, attributes: dict[str, Any]) -> dict[str, Any]:
         span: dict[str, Any] = {

@@ -47,15 +47,7 @@ def node_spans(trace: dict[str, Any] | None) -> list[NodeSpan]:
     return spans
 
 
-def model_call(span: NodeSpan) -> tuple[str, list[dict[str, Any]], dict[str, Any]]:
-    """Returns the arguments of `on_model_call`, as far as an `llm.complete` span holds them."""
-    told = span.attributes.get
-    texts = {"system": told("prompt"), "user": told("input_messages")}
-    messages = [{"role": role, "content": text} for role, text in texts.items() if text]
-    response = {
-        "content": told("response") or "",
-        "tool_calls": told("tool_calls", []),
-        "tokens": {"input": told("input_tokens", 0), "output": told("output_tokens", 0)},
-        "cost": told("cost"),
-    }
-    return told("model", ""), messages, response
+def told_messages(span: NodeSpan) -> list[dict[str, Any]]:
+    """Returns what an `llm.complete` span holds of the messages that the model was sent."""
+    texts = {"system": span.attributes.get("prompt"), "user": span.attributes.get("input_messages")}
+    return [{"role": role, "content": text} for role, text in texts.items() if text]

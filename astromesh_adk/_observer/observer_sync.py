@@ -30,11 +30,13 @@ class Observer:
     Attributes:
         callbacks: Those of the call, of its agent, and of each run above it.
         result: Set this when the run has one.
+        so_far: Set this to a function that returns what there is of a run that did not finish.
     """
 
     def __init__(self, call: Call, hand_over: Callable[[ThreadCall], None] | None = None) -> None:
         self.callbacks = _callbacks_of(call)
         self.result: RunResult | None = None
+        self.so_far: Callable[[], RunResult] | None = None
         self._call = call
         self._hand_over = hand_over
         self._reported_steps: set[int] = set()
@@ -49,7 +51,10 @@ class Observer:
 
     def __exit__(self, *exc_info: Any) -> None:
         error = exc_info[1]
-        result = self.result or (error.result if isinstance(error, ADKError) else None)
+        result = self.result or (self.so_far() if self.so_far else None)
+        if isinstance(error, ADKError):
+            error.result = error.result or result
+            result = result or error.result
         try:
             if self.callbacks and result:
                 self._report_rest(result)
@@ -60,10 +65,17 @@ class Observer:
                 self._span.end(result, *exc_info)
 
     def model_replied(
-        self, model: str, messages: list[dict[str, Any]], response: dict[str, Any]
+        self, span: dict[str, Any], messages: list[Any], text: str, calls: list[Any]
     ) -> None:
-        if self.callbacks:
-            self._notify("on_model_call", model, _copy(messages), _copy(response))
+        """`span` holds the attributes of the reply's `llm.complete` span."""
+        tokens = {"input": span.get("input_tokens", 0), "output": span.get("output_tokens", 0)}
+        response = {
+            "content": text,
+            "tool_calls": _copy(calls),
+            "tokens": tokens,
+            "cost": span.get("cost"),
+        }
+        self._notify("on_model_call", span.get("model", ""), _copy(messages), response)
 
     def tool_finished(self, step: dict[str, Any], value: Any) -> None:
         if self.callbacks:
@@ -81,11 +93,13 @@ class Observer:
 
     def _report_rest(self, result: RunResult) -> None:
         if isinstance(self._call.target, Endpoint):
-            from astromesh_adk._observer.node_trace import model_call, node_spans
+            from astromesh_adk._observer.node_trace import node_spans, told_messages
 
             for span in node_spans(result.trace):
                 if span.name == "llm.complete" and span.status == "ok":
-                    self.model_replied(*model_call(span))
+                    told = span.attributes
+                    text, calls = told.get("response") or "", told.get("tool_calls", [])
+                    self.model_replied(told, told_messages(span), text, calls)
         for step in result.steps:
             if id(step) not in self._reported_steps:
                 self._report_step(step)
@@ -108,10 +122,7 @@ def _callbacks_of(call: Call | None) -> list[Callbacks]:
     """Lists each object once, however many of the runs name it."""
     found: dict[int, Callbacks] = {}
     while call:
-        for callbacks in (
-            *getattr(call, "callbacks", ()),
-            *callbacks_from(getattr(call.agent, "callbacks", None)),
-        ):
+        for callbacks in (*call.callbacks, *callbacks_from(call.agent.callbacks)):
             found[id(callbacks)] = callbacks
         call = call.parent
     return list(found.values())

@@ -1,217 +1,267 @@
-"""The local runtime's side of the chat API: keys, fallbacks and servers' quirks."""
+"""Each provider's endpoint, key and dialect. A manifest shows those that no test may call."""
 
-import json
+from typing import TypedDict
 
 import pytest
-import respx
 
-from astromesh_adk import Agent, ConfigurationError, LocalRuntime, ModelError
+from astromesh_adk import Agent, ConfigurationError, ModelError
+from tests.models.replies import DONE, USAGE, call, calling, delta, finish, replying, streaming
 from tests.support.modes import collect
 from tests.support.server import in_turn
 
-KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "VLLM_API_KEY", "LLAMA_API_KEY", "MY_KEY")
-HELLO = {"choices": [{"message": {"content": "hello"}}], "usage": {"cost": 0.5}}
+USUAL = {
+    "openai": ("https://api.openai.com/v1", "OPENAI_API_KEY"),
+    "anthropic": ("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY"),
+    "deepseek": ("https://api.deepseek.com/v1", "DEEPSEEK_API_KEY"),
+    "gemini": ("https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY"),
+    "groq": ("https://api.groq.com/openai/v1", "GROQ_API_KEY"),
+    "hf": ("https://router.huggingface.co/v1", "HF_TOKEN"),
+    "mistral": ("https://api.mistral.ai/v1", "MISTRAL_API_KEY"),
+    "openrouter": ("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
+    "ollama": ("http://localhost:11434/v1", None),
+    "vllm": ("http://localhost:8000/v1", None),
+    "llamacpp": ("http://localhost:8080/v1", None),
+}
 
 
-@pytest.fixture
-def keys(monkeypatch):
-    for name in KEYS:
-        monkeypatch.setenv(name, f"value-of-{name}\n")
+class Rating(TypedDict):
+    stars: int
 
 
-@pytest.fixture
-def on(serve):
-    """An agent whose model is a faulty server."""
-
-    def on(handler, config=(), **options):
-        server = serve(handler)
-        settings = {"endpoint": server.url, **dict(config)}
-        return Agent("a", "openai/x", model_config=settings, **options), server
-
-    return on
+def blocks(model, config=None, **options):
+    return Agent("a", model, model_config=config, **options).to_manifest()["spec"]["model"]
 
 
-def streaming(*events, ending=b"data: [DONE]\n\n"):
-    body = "".join(f"data: {json.dumps(event)}\n\n" for event in events).encode() + ending
-    return lambda peer: peer.send(peer.head(200, {"Content-Type": "text/event-stream"}) + body)
-
-
-def delta(**fields):
-    return {"choices": [{"delta": fields}]}
+@pytest.mark.parametrize("provider", USUAL)
+def test_each_providers_usual_endpoint_and_key(provider):
+    block = blocks(f"{provider.title()}/org/name")["primary"]
+    assert block["model"] == "org/name"
+    assert (block["endpoint"], block.get("api_key_env")) == USUAL[provider]
 
 
 @pytest.mark.parametrize(
-    ("model", "url", "key"),
+    ("name", "provider"),
     [
-        ("openai/gpt", "https://api.openai.com/v1", "OPENAI_API_KEY"),
-        ("gpt", "https://api.openai.com/v1", "OPENAI_API_KEY"),
-        ("Anthropic/claude", "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY"),
-        ("ollama/llama3", "http://localhost:11434/v1", None),
-        ("vllm/org/model", "http://localhost:8000/v1", "VLLM_API_KEY"),
-        ("llamacpp/any", "http://localhost:8080/v1", "LLAMA_API_KEY"),
+        ("gpt-4o", "openai"),
+        ("o3-mini", "openai"),
+        ("ft:gpt-4o:acme::1", "openai"),
+        ("claude-haiku-4-5", "anthropic"),
+        (" Claude-Opus-4\n", "anthropic"),
+        ("gemini-2.5-flash", "gemini"),
+        ("codestral-latest", "mistral"),
+        ("deepseek-chat", "deepseek"),
     ],
 )
-async def test_each_providers_endpoint_and_key(mode, keys, model, url, key):
-    with respx.mock:  # nothing leaves the process
-        route = respx.post(f"{url}/chat/completions").respond(json=HELLO)
-        result = await mode.run(Agent("a", model), "hi")
-    request = route.calls.last.request
-    assert (result.answer, result.cost) == ("hello", 0.5)
-    assert request.headers.get("authorization") == (key and f"Bearer value-of-{key}")
-    assert json.loads(request.content)["model"] == model.split("/", 1)[-1]
+def test_a_bare_name_goes_to_its_maker(name, provider):
+    assert blocks(name)["primary"]["endpoint"] == USUAL[provider][0]
 
 
-async def test_a_missing_key_names_its_variable(ask):
-    with respx.mock, pytest.raises(ConfigurationError, match="ANTHROPIC_API_KEY"):
-        await ask(agent=Agent("a", "anthropic/claude"))
+def test_a_bare_name_stays_on_the_endpoint_that_is_given():
+    config = {"endpoint": "https://gateway.test/v1"}
+    model = blocks("claude-opus-4", config, fallback_model="gemini-2.5-flash")
+    assert model["primary"]["endpoint"] == model["fallback"]["endpoint"] == config["endpoint"]
 
 
-async def test_another_endpoint_gets_only_the_key_named_for_it(mode, keys, on):
+@pytest.mark.parametrize(
+    ("model", "config", "cause"),
+    [
+        ("llama3", {}, "provider/model"),
+        ("acme/x", {}, "provider/model"),
+        ("openai/", {}, "provider/model"),
+        ("openai/x", {"endpoint": ""}, "endpoint'] is empty"),
+        ("openai/x", {"endpoint": None}, "endpoint'] is empty"),
+        ("openai/x", {"endpoint": " \n"}, "needs a scheme"),
+        ("openai/x", {"endpoint": ["http://a.test"]}, "must be text"),
+        ("openai/x", {"endpoint": "http://a.test/v1?key=SECRET"}, "cannot have a query"),
+        ("openai/x", {"timeout": "30"}, "timeout"),
+        ("openai/x", {"prices": {"input": -1}}, "prices"),
+        ("openai/x", {"extra_body": "x"}, "extra_body"),
+        ("azure/x", {}, "AZURE_OPENAI_ENDPOINT"),
+    ],
+)
+def test_a_model_that_leads_nowhere_certain_is_refused(model, config, cause, monkeypatch):
+    monkeypatch.delenv("AZURE_OPENAI_ENDPOINT", raising=False)
+    with pytest.raises(ConfigurationError, match=cause) as caught:
+        blocks(model, config)
+    assert "SECRET" not in str(caught.value)
+
+
+def test_a_fallback_of_another_provider_inherits_no_endpoint_or_key():
+    config = {"endpoint": "https://a.test/v2", "api_key_env": "MY_KEY", "seed": 1, "timeout": 9}
+    fallback = blocks("openai/x", config, fallback_model="mistral/y")["fallback"]
+    assert (fallback["endpoint"], fallback["api_key_env"]) == USUAL["mistral"]
+    assert fallback["parameters"] == {"random_seed": 1}
+    assert fallback["timeout"] == 9
+
+
+def test_a_providers_host_gets_its_dialect_under_any_name():
+    config = {"endpoint": USUAL["mistral"][0], "seed": 1}
+    block = blocks("openai/x", config)["primary"]
+    assert block["parameters"] == {"random_seed": 1}
+    assert "api_key_env" not in block
+
+
+async def test_a_missing_key_names_its_variable(ask, on):
+    agent, server = on(replying("Hi"), model="azure/x")
+    with pytest.raises(ConfigurationError, match="AZURE_OPENAI_API_KEY"):
+        await ask(agent=agent)
+    assert server.requests == []
+
+
+async def test_another_endpoint_gets_only_the_key_named_for_it(mode, on, monkeypatch):
     def refuse(peer):
         peer.respond(401, {"error": {"message": f"Bad {peer.headers.get('authorization')}"}})
 
+    monkeypatch.setenv("OPENAI_API_KEY", "the-usual-key")
+    monkeypatch.setenv("MY_KEY", "the-named-key\n")
     with pytest.raises(ModelError, match=r"Bad None.*api_key_env"):
-        await mode.run(on(refuse)[0], "hi", runtime=LocalRuntime())
-    agent, server = on(refuse, {"api_key_env": "MY_KEY"})
+        await mode.run(on(refuse, model="openai/x")[0], "hi")
+    agent, server = on(refuse, {"api_key_env": "MY_KEY"}, "openai/x")
     with pytest.raises(ModelError, match=r"Bad Bearer \*\*\*") as caught:
-        await mode.run(agent, "hi", runtime=LocalRuntime())
-    assert server.requests[0].headers["authorization"] == "Bearer value-of-MY_KEY"
+        await mode.run(agent, "hi")
+    assert server.requests[0].headers["authorization"] == "Bearer the-named-key"
     assert caught.value.status == 401
 
 
-async def test_a_fallback_of_another_provider_inherits_no_endpoint_or_key(mode, keys):
-    config = {"endpoint": "http://127.0.0.1:1/v2", "api_key_env": "MY_KEY", "temperature": 0}
-    agent = Agent("a", "openai/x", fallback_model="anthropic/y", model_config=config)
-    with respx.mock:
-        respx.post("http://127.0.0.1:1/v2/chat/completions").respond(500)
-        route = respx.post("https://api.anthropic.com/v1/chat/completions").respond(json=HELLO)
-        assert (await mode.run(agent, "hi")).model == "y"
-    assert route.calls.last.request.headers["authorization"] == "Bearer value-of-ANTHROPIC_API_KEY"
-    assert json.loads(route.calls.last.request.content)["temperature"] == 0
-
-
-async def test_the_fallback_is_tried_before_any_output(ask, on, model):
-    config = {"fallback": {"endpoint": model.url}}
-    agent, server = on(lambda peer: peer.respond(503), config, fallback_model="vllm/spare")
-    result = await ask("/call missing {}\n/say Fine", agent, runtime=LocalRuntime())
-    assert (result.answer, result.model, len(server.requests)) == ("Fine", "spare", 1)
-    with pytest.raises(ModelError, match=r"openai/x failed.*503.*vllm/spare failed.*429"):
-        await ask("/fail 429", agent, runtime=LocalRuntime())
-
-
 @pytest.mark.parametrize(
-    "ending",
-    [b"", b'data: {"choi', b'data: {"error": {"message": "Overloaded"}}\n\n', b"data: ?\n\n"],
-)
-async def test_a_reply_cut_short_raises_and_no_fallback_repeats_it(mode, on, ending):
-    agent, server = on(streaming(delta(content="Hal"), ending=ending), fallback_model="openai/y")
-    stream = mode.stream(agent, "hi", runtime=LocalRuntime())
-    assert (await anext(stream)).content == "Hal"
-    with pytest.raises(ModelError):
-        await anext(stream)
-    assert len(server.requests) == 1
-
-
-def stopping(reason, **message):
-    """A model that ends its reply for that reason, streamed or not."""
-    usage = {"completion_tokens": 7, "cost": 0.25}
-
-    def handle(peer):
-        if peer.json["stream"]:
-            ending = {"choices": [{"delta": {}, "finish_reason": reason}], "usage": usage}
-            streaming(delta(**message), ending)(peer)
-        else:
-            choice = {"message": message, "finish_reason": reason}
-            peer.respond(200, {"choices": [choice], "usage": usage})
-
-    return handle
-
-
-@pytest.mark.parametrize(
-    ("reason", "text", "config"),
+    ("given", "target"),
     [
-        ("length", "Half an ans", {}),
-        ("length", "", {"max_tokens": 7}),
-        ("length", "\n\n", {"max_tokens": 7}),
-        ("content_filter", "Half an ans", {"max_tokens": 7}),
-        ("abort", "Half an ans", {}),
-        ("error", "", {}),
-        ("repetition", "so so so", {}),
+        ("/", "/openai/v1/chat/completions"),
+        ("/openai/v1/", "/openai/v1/chat/completions"),
+        ("?api-version=1-a", "/openai/deployments/my%20bot/chat/completions?api-version=1-a"),
+        (
+            "/openai/deployments/b?api-version=2",
+            "/openai/deployments/b/chat/completions?api-version=2",
+        ),
+        ("/d/chat/completions?api-version=2\n", "/d/chat/completions?api-version=2"),
     ],
 )
-async def test_a_reply_that_the_provider_broke_off_is_no_answer(ask, on, reason, text, config):
-    agent, _ = on(stopping(reason, content=text), config)
-    with pytest.raises(ModelError, match=f"finish_reason is '{reason}'") as caught:
-        await ask(agent=agent, runtime=LocalRuntime())
-    assert caught.value.detail["text"] == text
+async def test_each_form_of_an_azure_url(mode, on, monkeypatch, given, target):
+    _, server = on(replying("Hi"))
+    monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", server.url + given)
+    monkeypatch.setenv("AZURE_OPENAI_API_KEY", "the-key")
+    assert (await mode.run(Agent("a", "azure/my bot"), "hi")).answer == "Hi"
+    assert server.requests[0].target == target
+    assert server.requests[0].headers["api-key"] == "the-key"
+    assert "authorization" not in server.requests[0].headers
 
 
 @pytest.mark.parametrize(
-    ("reason", "config"),
-    [("length", {"max_tokens": 7}), ("length", {"max_completion_tokens": 7}), ("eos", {})],
-)
-async def test_text_up_to_the_callers_own_limit_is_an_answer(ask, on, reason, config):
-    agent, _ = on(stopping(reason, content="Enough"), config)
-    result = await ask(agent=agent, runtime=LocalRuntime())
-    assert result.answer == "Enough"
-    assert result.trace["spans"][1]["attributes"]["finish_reason"] == reason
-
-
-async def test_a_call_that_lost_its_arguments_is_not_made(ask, on):
-    purged = []
-
-    def purge(customer: str = "everyone"):
-        purged.append(customer)
-
-    calls = [{"id": "a", "function": {"name": "purge", "arguments": ""}}]
-    handler = stopping("length", content="Purging.", tool_calls=calls)
-    agent, _ = on(handler, {"max_tokens": 7}, tools=[purge])
-    with pytest.raises(ModelError) as caught:
-        await ask(agent=agent, runtime=LocalRuntime())
-    assert purged == []
-    assert "max_tokens" in str(caught.value)
-
-
-async def test_the_fallback_follows_an_empty_reply_and_both_are_paid_for(ask, on):
-    handler = in_turn(stopping("length"), stopping("stop", content="Fine"))
-    agent, _ = on(handler, fallback_model="openai/spare")
-    result = await ask(agent=agent, runtime=LocalRuntime())
-    assert (result.answer, result.model) == ("Fine", "spare")
-    assert (result.cost, result.tokens["output"]) == (0.5, 14)
-
-
-@pytest.mark.parametrize("body", [{}, {"choices": []}, b"<html>", {"error": "No such model"}])
-async def test_a_200_that_is_no_reply(ask, on, body):
-    with pytest.raises(ModelError):
-        await ask(agent=on(lambda peer: peer.respond(200, body))[0], runtime=LocalRuntime())
-
-
-def piece(arguments, name=None, **fields):
-    return delta(tool_calls=[{"function": {"name": name, "arguments": arguments}, **fields}])
-
-
-@pytest.mark.parametrize(
-    "events",
+    ("model", "limit", "seed", "response_format", "asks_for_usage"),
     [
-        [
-            piece('{"n"', "twice", index=0, id="a"),
-            piece("", "twice", index=1, id="b"),
-            piece('{"n":2}', index=1),
-            piece(":1}", index=0),
-        ],
-        [piece('{"n":1}', "twice", index=0, id="a"), piece('{"n":2}', "twice", index=0, id="b")],
-        [piece({"n": 1}, "twice", id="a"), piece('{"n"', "twice", id="b"), piece(":2}")],
+        ("openai/gpt-4o", "max_tokens", "seed", "json_schema", True),
+        ("openai/gpt-5-mini", "max_completion_tokens", "seed", "json_schema", True),
+        ("openai/o3", "max_completion_tokens", "seed", "json_schema", True),
+        ("openai/gpt-oss-20b", "max_tokens", "seed", "json_schema", True),
+        ("azure/prod", "max_completion_tokens", "seed", "json_schema", True),
+        ("azure/Mistral-Large-3", "max_tokens", "seed", "json_schema", True),
+        ("anthropic/x", "max_tokens", "seed", None, True),
+        ("deepseek/x", "max_tokens", "seed", "json_object", True),
+        ("gemini/x", "max_tokens", "seed", "json_schema", True),
+        ("groq/x", "max_tokens", "seed", "json_object", False),
+        ("hf/org/x", "max_tokens", "seed", None, True),
+        ("mistral/x", "max_tokens", "random_seed", "json_schema", False),
+        ("openrouter/org/x", "max_tokens", "seed", "json_schema", True),
+        ("ollama/x", "max_tokens", "seed", "json_schema", True),
+        ("vllm/x", "max_tokens", "seed", "json_schema", True),
+        ("llamacpp/x", "max_tokens", "seed", "json_schema", True),
     ],
-    ids=["interleaved", "one index", "no index"],
 )
-async def test_tool_calls_are_assembled(mode, on, events):
-    def twice(n: int):
-        return 2 * n
+async def test_each_providers_request(
+    mode, on, monkeypatch, model, limit, seed, response_format, asks_for_usage
+):
+    monkeypatch.setenv("MY_KEY", "the-key")
+    config = {"max_tokens": 50, "seed": 7, "api_key_env": "MY_KEY"}
+    agent, server = on(replying('{"stars": 4}'), config, model, output_type=Rating)
+    assert (await collect(mode.stream(agent, "hi")))[-1].result.output == {"stars": 4}
+    body = server.requests[0].json
+    assert "stars" in body.pop("messages")[0]["content"]
+    assert body.pop("response_format", {}).get("type") == response_format
+    assert bool(body.pop("stream_options", None)) == asks_for_usage
+    assert body == {"model": model.partition("/")[2], "stream": True, limit: 50, seed: 7}
 
-    thinking = delta(reasoning_content="Hm.")
-    handler = in_turn(streaming(thinking, *events), streaming(delta(content="ok")))
-    agent, server = on(handler, tools=[twice])
-    await collect(mode.stream(agent, "hi", runtime=LocalRuntime()))
-    _, asked, *results = server.requests[1].json["messages"]
-    assert [(m["tool_call_id"], m["content"]) for m in results] == [("a", "2"), ("b", "4")]
-    assert asked["reasoning_content"] == "Hm."
+
+SIGNED = {"extra_content": {"google": {"thought_signature": "c2ln"}}}
+THINKING = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}
+DETAILS = [
+    {"type": "reasoning.text", "text": "Hm.", "signature": "c2ln", "index": 0},
+    {"type": "reasoning.encrypted", "data": "AAAA", "index": 0},
+]
+STATES = {
+    "deepseek": {"reasoning_content": "Hm."},
+    "deepseek with no thoughts": {"reasoning_content": ""},
+    "gemini": SIGNED,
+    "groq": {"reasoning": "Hm."},
+    "mistral": {"content": [THINKING, {"type": "text", "text": "Well."}]},
+    "openrouter": {"reasoning": "Hm.", "reasoning_details": DETAILS},
+    "one that is yet to come": {"memo": {"blob": [1, 2]}},
+}
+
+
+def now():
+    return "noon"
+
+
+@pytest.mark.parametrize("state", STATES.values(), ids=STATES)
+async def test_a_providers_state_goes_back_as_it_came(ask, on, state):
+    refused = {"annotations": [{"type": "x"}], "channel": "analysis", "audio": None}
+    agent, server = on(calling(call("now", **SIGNED), **state, **refused), tools=[now])
+    await ask(agent=agent)
+    calls = [call("now", type="function", **SIGNED)]
+    expected = {"role": "assistant", "content": None, "tool_calls": calls, **state}
+    assert server.requests[1].json["messages"][1] == expected
+
+
+@pytest.mark.parametrize("state", STATES.values(), ids=STATES)
+async def test_and_from_memory_too(ask, on, state):
+    reply = {"content": "Well."} | state
+    agent, server = on(replying(**reply), memory="in_memory")
+    first = await ask(agent=agent)
+    await ask(agent=agent, session_id=first.session_id)
+    assert first.answer == "Well."
+    assert server.requests[1].json["messages"][1] == {"role": "assistant", **reply}
+
+
+@pytest.mark.parametrize(
+    ("fallback", "message_fields", "call_fields"),
+    [
+        ("mistral/y", set(), set()),
+        ("deepseek/y", {"reasoning_content"}, set()),
+        ("gemini/y", set(), {"extra_content"}),
+    ],
+)
+async def test_a_fallback_gets_none_of_the_first_models_state(
+    ask, on, fallback, message_fields, call_fields
+):
+    _, spare = on(replying("Fine"))
+    first = replying(reason="tool_calls", tool_calls=[call("now", **SIGNED)], reasoning="Hm.")
+    agent, _ = on(
+        in_turn(first, lambda peer: peer.respond(500)),
+        {"fallback": {"endpoint": spare.url}},
+        fallback_model=fallback,
+        tools=[now],
+    )
+    assert (await ask(agent=agent)).answer == "Fine"
+    _, asked, told = spare.requests[0].json["messages"]
+    assert asked.keys() - {"role", "content", "tool_calls"} == message_fields
+    assert asked["tool_calls"][0].keys() - {"id", "type", "function"} == call_fields
+    assert "c2ln" not in str(asked)
+    assert told["tool_call_id"] == asked["tool_calls"][0]["id"]
+    assert told["tool_call_id"].isalnum()
+    assert len(told["tool_call_id"]) == 9
+
+
+async def test_groq_puts_a_streams_usage_and_errors_in_its_own_field(mode, on):
+    agent, _ = on(streaming(delta(content="Hi"), finish(x_groq={"usage": USAGE}), DONE))
+    assert (await collect(mode.stream(agent, "hi")))[-1].result.tokens["output"] == 20
+    agent, _ = on(streaming(delta(content="Hi"), finish(x_groq={"error": "over_capacity"}), DONE))
+    with pytest.raises(ModelError, match="over_capacity"):
+        await collect(mode.stream(agent, "hi"))
+
+
+async def test_attachments_reach_the_model(ask, model):
+    agent = Agent("a", "vllm/x", model_config={"endpoint": model.url})
+    result = await ask("What is it?", agent, attachments=[b"GIF89a"])
+    assert result.answer == "You said: What is it?\n[image_url]"
+    image = model.requests[0]["messages"][0]["content"][1]
+    assert image["image_url"]["url"] == "data:image/gif;base64,R0lGODlh"
