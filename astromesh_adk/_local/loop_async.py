@@ -21,6 +21,8 @@ from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.results import RunResult, StreamEvent, run_step
 from astromesh_adk._core.schemas import output_schema
+from astromesh_adk._guardrails.filters import Blocked
+from astromesh_adk._guardrails.guard import RunGuard
 from astromesh_adk._local import chat
 from astromesh_adk._local.model_async import ModelCaller
 from astromesh_adk._local.recorder import RunRecorder
@@ -53,6 +55,7 @@ class LocalRun:
         self._sink = sink
         self._execute = execute
         self._recorder = RunRecorder(call)
+        self._guard = RunGuard(call, self._recorder)
         self._model = ModelCaller(runtime, call, deadline, self._recorder, observer)
         self._loop_answer: str | None = None
         self._last_reply: chat.Reply | None = None
@@ -64,6 +67,7 @@ class LocalRun:
             call,
             recorder=self._recorder,
             observer=observer,
+            guard=self._guard,
             sink=sink,
             hand_over=self._reader,
             ask_agent=self._ask,
@@ -74,18 +78,22 @@ class LocalRun:
             "complete": self._bridge.wrap(self._complete),
             "call_tool": self._bridge.wrap(self._tools.call),
         }
-        self._ctx: RunContext = attrs.evolve(context_of(call), methods=methods)
+        self._ctx: RunContext = attrs.evolve(
+            context_of(call), query=self._guard.query, methods=methods
+        )
 
     async def run(self) -> RunResult:
         call, agent = self._call, self._agent
         outer = _current.get()
         origin, current = default_origin.set("agent"), _current.set(self)
         try:
-            answer = await self._run_handler()
+            answer = "" if self._guard.block else await self._run_handler()
             if answer is None:
                 answer = self._loop_answer
             if answer is None:
                 answer = (await self._run_loop(stream=True)).answer
+        except Blocked:
+            answer = ""
         except Exception as error:
             if isinstance(error, ADKError):
                 error.result = self._result("")
@@ -98,13 +106,14 @@ class LocalRun:
             default_origin.reset(origin)
         if answer != self._loop_answer:
             self._recorder.steps.append(run_step(result=answer))
-        if answer != self._streamed:
+        streamed, answer = answer == self._streamed, self._guard.final_answer(answer)
+        if not streamed and not self._guard.block:
             self._emit_text(answer)
-        if agent.memory:
+        if agent.memory and not self._guard.refused_query:
             # The model's own message carries whatever state its provider wants back.
             reply = self._last_reply
             said = reply.message() if reply and reply.text == answer else answer
-            self._runtime.memory.remember(agent, call.session_id, call.content, said)
+            self._runtime.memory.remember(agent, call.session_id, self._guard.content, said)
         return self._result(answer)
 
     async def _run_handler(self) -> str | None:
@@ -122,10 +131,11 @@ class LocalRun:
         schema = output_schema(call.output_type)
         history = self._runtime.memory.recall(agent, call.session_id) if agent.memory else []
         prompt = await system_prompt_of(agent, self._ctx, self._reader)
-        messages = chat.opening_messages(prompt, history, call.content, schema)
+        messages = chat.opening_messages(prompt, history, self._guard.content, schema)
         on_text = self._emit_text if self._sink and stream else None
         for _ in range(agent.max_iterations):
-            reply = await self._model.ask(messages, self._tools.tools, schema, on_text)
+            with self._guard.model_call(on_text) as filtered:
+                reply = await self._model.ask(messages, self._tools.tools, schema, filtered)
             if not reply.calls:
                 self._last_reply = reply
                 self._streamed = reply.text if stream else None
@@ -138,7 +148,7 @@ class LocalRun:
         raise ModelError(
             f"The agent {agent.name!r} still wanted tools after max_iterations="
             f"{agent.max_iterations} replies",
-            detail=self._recorder.steps,
+            detail=self._result("").steps,
         )
 
     def _end_loop(self, answer: str) -> RunResult:
@@ -149,7 +159,8 @@ class LocalRun:
     async def _complete(self, prompt: str) -> str:
         system = await system_prompt_of(self._agent, self._ctx, self._reader)
         messages = chat.opening_messages(system, [], require_text(prompt, "prompt"))
-        return (await self._model.ask(messages, [], None, None)).text
+        with self._guard.model_call():
+            return (await self._model.ask(messages, [], None, None)).text
 
     async def _ask(self, tool: AgentTool, query: str) -> RunResult:
         agent = tool.agent
@@ -176,7 +187,7 @@ class LocalRun:
     def _result(self, answer: str) -> RunResult:
         result = self._recorder.result(answer)
         result.metadata["propuestas"] = list(self._tools.proposals.entries)
-        return result
+        return self._guard.released(result)
 
     def _emit_text(self, text: str) -> None:
         if text and self._sink:

@@ -21,7 +21,6 @@ def check_runs_locally(call: Call) -> None:
         f"routing={agent.routing!r}": (
             agent.fallback_model and agent.routing != Definition.routing
         ),
-        "guardrails": any((agent.guardrails or {}).values()),
         "memory other than 'in_memory'": agent.memory and agent.memory != "in_memory",
         "tools given as dicts": any(isinstance(entry, Mapping) for entry in agent.tools or ()),
     }

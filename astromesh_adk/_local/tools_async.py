@@ -18,6 +18,7 @@ from astromesh_adk._core.results import (
     step_event,
     tool_result_event,
 )
+from astromesh_adk._guardrails.guard import RunGuard
 from astromesh_adk._local.chat import Reply
 from astromesh_adk._local.recorder import RunRecorder
 from astromesh_adk._local.rules import is_for_a_person, local_tools
@@ -44,6 +45,7 @@ class ToolRunner:
         call: Call,
         *,
         recorder: RunRecorder,
+        guard: RunGuard,
         observer: AsyncObserver,
         sink: EventSink[StreamEvent] | None,
         hand_over: Callable[[ThreadCall], None] | None,
@@ -56,6 +58,7 @@ class ToolRunner:
         self.final_answer: str | None = None
         self._call = call
         self._recorder = recorder
+        self._guard = guard
         self._observer = observer
         self._sink = sink
         self._hand_over = hand_over
@@ -96,7 +99,7 @@ class ToolRunner:
                 (outcome := Outcome(error=error)).log(name)
         step["observation"] = outcome.for_caller
         if self._sink and self._call.tool_results:
-            text = outcome.for_model
+            text = self._guard.shown(outcome.for_model)
             self._sink.emit(tool_result_event(name, call_id, outcome.ok, text), len(text))
         if outcome.error is None:
             await self._observer.tool_finished(step, outcome.value)

@@ -19,6 +19,7 @@ from astromesh_adk._core.results import (
     step_event,
     tool_result_event,
 )
+from astromesh_adk._guardrails.guard import RunGuard
 from astromesh_adk._local.chat import Reply
 from astromesh_adk._local.recorder import RunRecorder
 from astromesh_adk._local.rules import is_for_a_person, local_tools
@@ -45,6 +46,7 @@ class ToolRunner:
         call: Call,
         *,
         recorder: RunRecorder,
+        guard: RunGuard,
         observer: Observer,
         sink: EventSink[StreamEvent] | None,
         hand_over: Callable[[ThreadCall], None] | None,
@@ -57,6 +59,7 @@ class ToolRunner:
         self.final_answer: str | None = None
         self._call = call
         self._recorder = recorder
+        self._guard = guard
         self._observer = observer
         self._sink = sink
         self._hand_over = hand_over
@@ -97,7 +100,7 @@ class ToolRunner:
                 (outcome := Outcome(error=error)).log(name)
         step["observation"] = outcome.for_caller
         if self._sink and self._call.tool_results:
-            text = outcome.for_model
+            text = self._guard.shown(outcome.for_model)
             self._sink.emit(tool_result_event(name, call_id, outcome.ok, text), len(text))
         if outcome.error is None:
             self._observer.tool_finished(step, outcome.value)

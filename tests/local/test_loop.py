@@ -268,7 +268,6 @@ async def test_memory_is_bounded_and_kept_by_agent_and_session(ask, define, mode
     [
         ({"pattern": "swarm"}, "pattern='swarm'.*deploy"),
         ({"routing": "round_robin", "fallback_model": "ollama/x"}, "routing.*deploy"),
-        ({"guardrails": {"input": ["pii_detection"]}}, "guardrails.*deploy"),
         ({"memory": "sqlite"}, "memory.*deploy"),
         ({"tools": [{"type": "builtin", "name": "x"}]}, "dicts.*deploy"),
         ({"tools": [add, add]}, "two tools"),
