@@ -11,6 +11,7 @@ from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._agent.targets import connect, disconnect, remote
 from astromesh_adk._batch.rules import BatchItem, Query
 from astromesh_adk._core.endpoint import ApiKey, ConnectionOptions
+from astromesh_adk._core.lacking import missing_name
 from astromesh_adk._core.results import PendingCall, Proposal, RunResult, StreamEvent
 from astromesh_adk._tools.context import RunContext
 from astromesh_adk._tools.tool import Tool, ToolOptions, tool
@@ -53,7 +54,7 @@ else:
 
     def __getattr__(name):
         if name not in _LAZY:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+            raise missing_name(__name__, name)
         return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
 
     def __dir__():

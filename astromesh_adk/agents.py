@@ -518,6 +518,8 @@ def agent(
         raise ConfigurationError("write @agent(...) with its parentheses")
 
     def define(handler: Callable[[RunContext], Any]) -> Agent[OutputT]:
+        if isinstance(handler, type):
+            raise ConfigurationError("@agent takes a function. For a class, subclass Agent.")
         settings: AgentOptions = {"system_prompt": inspect.getdoc(handler) or "", **options}
         own_name = handler.__name__ if name is None else name
         defined = Agent(own_name, model, output_type=output_type, **settings)

@@ -125,3 +125,13 @@ class ToolError(ADKError):
 
     The model reads its message. Of any other exception, it learns only the class.
     """
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name.startswith("__"):
+            raise AttributeError(name)
+        from astromesh_adk._core.lacking import missing_name
+
+        raise missing_name(__name__, name)

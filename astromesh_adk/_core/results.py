@@ -116,6 +116,11 @@ class RunResult(Generic[OutputT]):
             for entry in self.metadata.get("propuestas", ())
         ]
 
+    @property
+    def propuestas(self) -> list[dict[str, Any]]:
+        """The proposals as the node names them."""
+        return list(self.metadata.get("propuestas", ()))
+
     def to_dict(self) -> dict[str, Any]:
         """Returns the result as plain JSON values, to store or send. `from_dict` reads it back.
 
