@@ -54,6 +54,11 @@ class within:
             raise self._deadline.error() from None
 
 
+def restores_context(function: T) -> T:
+    """Changes nothing: a task is interrupted only where it awaits."""
+    return function
+
+
 async def sleep(seconds: float) -> None:
     await asyncio.sleep(seconds)
 

@@ -12,13 +12,14 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any, TypeAlias, TypeVar, cast
 
 from astromesh_adk._concurrency.fork import note_ending, start_thread
 from astromesh_adk._concurrency.thread_call import ThreadCall, own_context
 from astromesh_adk._core.deadline import Deadline
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
 
 # What a function of this mode returns, and what this mode can loop over.
 Returns: TypeAlias = Annotated[T, "at once"]
@@ -30,7 +31,7 @@ class Interrupted(BaseException):
 
 
 _deadline: contextvars.ContextVar[Deadline | None] = contextvars.ContextVar(
-    "deadline", default=None
+    "astromesh_adk.deadline", default=None
 )
 _worker: contextvars.ContextVar["Worker | None"] = contextvars.ContextVar("worker", default=None)
 
@@ -49,6 +50,27 @@ class within:
         _deadline.reset(self._token)
         if exc_info[0] is Interrupted and self._deadline.left() <= 0:
             raise self._deadline.error() from None
+
+
+def restores_context(function: F) -> F:
+    """Marks where a call enters, so that a signal handler's exception leaves nothing of it behind.
+
+    Such an exception can come between setting a context variable and the `try` that resets it.
+    """
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        before = contextvars.copy_context()
+        try:
+            return function(*args, **kwargs)
+        except BaseException:
+            for variable in contextvars.copy_context():
+                if variable.name.startswith("astromesh_adk."):
+                    with contextlib.suppress(LookupError):  # it had no value, and has no default
+                        variable.set(before.run(variable.get))
+            raise
+
+    return cast(F, call)
 
 
 def time_left() -> float | None:
@@ -128,7 +150,12 @@ class Worker:
     ) -> None:
         self.cancelled = False
         self.wakers: set[Callable[[], object]] = set()
-        self._thread = start_thread(functools.partial(own_context(context).run, self._run, job))
+        run = functools.partial(own_context(context).run, self._run, job)
+        try:
+            self._thread = start_thread(run)
+        except BaseException:
+            self._interrupt()  # a signal handler raised, so nobody will hold this to cancel it
+            raise
 
     def _run(self, job: Callable[[], None]) -> None:
         _worker.set(self)
@@ -138,8 +165,11 @@ class Worker:
 
     def cancel(self) -> None:
         """Safe from any thread, and from a finalizer."""
-        self.cancelled = True
         note_ending(self._thread.native_id)
+        self._interrupt()
+
+    def _interrupt(self) -> None:
+        self.cancelled = True
         for wake in list(self.wakers):
             wake()
 

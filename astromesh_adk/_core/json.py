@@ -1,7 +1,8 @@
 """Users' values as JSON. What JSON cannot carry is refused by name, never changed."""
 
+import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import PurePath
 from typing import Any
 
@@ -56,6 +57,39 @@ def encode(value: object, name: str = "") -> bytes:
 def snapshot(value: Mapping[str, Any], name: str) -> dict[str, Any]:
     """A deep copy, as the node will read it."""
     return msgspec.json.decode(encode(value, name), type=dict[str, Any])
+
+
+class EncodedMapping(Mapping[str, Any]):
+    """A snapshot that stays JSON, ready to be sent, unless something reads it."""
+
+    def __init__(self, value: Mapping[str, Any], name: str) -> None:
+        self.encoded = encode(value, name)
+
+    @functools.cached_property
+    def _decoded(self) -> dict[str, Any]:
+        return msgspec.json.decode(self.encoded, type=dict[str, Any])
+
+    def __getitem__(self, key: str) -> Any:
+        return self._decoded[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._decoded)
+
+    def __len__(self) -> int:
+        return len(self._decoded)
+
+    def __bool__(self) -> bool:
+        return self.encoded != b"{}"
+
+
+def encode_body(body: Any) -> bytes:
+    """Encodes a request's body, in which a run's `context` may be JSON already."""
+    context = getattr(body, "context", None)
+    # Whoever has read it may have changed a list inside.
+    if type(context) is not EncodedMapping or "_decoded" in vars(context):
+        return encode(body)
+    rest = encode(msgspec.structs.replace(body, context=None))
+    return b'%b,"context":%b}' % (rest[:-1], context.encoded)
 
 
 def _reason(error: Exception) -> str:

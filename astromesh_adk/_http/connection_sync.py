@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import httpcore
-import httpx
 
 from astromesh_adk._http.dial_sync import dial
 from astromesh_adk._http.http11 import ResponseParser, request_head
+from astromesh_adk._http.lean_httpx import httpx
 from astromesh_adk._http.pool import has_gone_stale
 from astromesh_adk._http.route import Route
 from astromesh_adk._http.tls_sync import Stream

@@ -10,11 +10,10 @@ import urllib.request
 from typing import Any, NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
-import httpx
-
 from astromesh_adk._core.endpoint import Endpoint, clean_key, clean_proxy
-from astromesh_adk._core.json import encode
+from astromesh_adk._core.json import encode_body
 from astromesh_adk._http.encoding import request_target, session_header
+from astromesh_adk._http.lean_httpx import httpx
 from astromesh_adk.exceptions import ConfigurationError
 from astromesh_node_api.types import Operation
 
@@ -90,7 +89,7 @@ def build_request(endpoint: Endpoint, operation: Operation[Any]) -> httpx.Reques
     headers = list(fixed_headers)
     body = b""
     if operation.body is not None:
-        body = encode(operation.body)
+        body = encode_body(operation.body)
         headers.append((b"Content-Type", b"application/json"))
     for name, value in (session_header(operation) | operation.headers).items():
         if value is not None:

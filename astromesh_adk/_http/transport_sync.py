@@ -5,15 +5,14 @@ import logging
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
-import httpx
-
-from astromesh_adk._concurrency.tasks_threads import Returns, within
+from astromesh_adk._concurrency.tasks_threads import Returns, restores_context, within
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._http import errors
 from astromesh_adk._http.connection_sync import SingleConnectionTransport
 from astromesh_adk._http.encoding import BodyDecoder, parse_body
 from astromesh_adk._http.keys_sync import with_current_key
+from astromesh_adk._http.lean_httpx import httpx
 from astromesh_adk._http.retries import MayRepeat
 from astromesh_adk._http.route import build_request, route_to
 from astromesh_adk._http.tcp_threads import current_pools
@@ -24,6 +23,7 @@ T = TypeVar("T")
 logger = logging.getLogger("astromesh_adk")
 
 
+@restores_context
 def send(endpoint: Endpoint, operation: Operation[T], timeout: float | None) -> T:
     deadline = Deadline(timeout, endpoint.url)
     with within(deadline):

@@ -33,6 +33,7 @@ from astromesh_adk import (
     disconnect,
     remote,
 )
+from astromesh_adk._core import json as our_json
 from tests.support.modes import collect
 from tests.support.server import dead_url
 
@@ -255,6 +256,21 @@ async def test_context_takes_everyday_values(mode, serve):
     await mode.run(Agent("a"), lazystr("hi"), context=context)
     sent = {"texts": list(values), "point": {"x": 1}, "customer": {"name": "A"}}
     assert server.requests[0].json["context"] == sent
+
+
+async def test_context_is_encoded_once(mode, serve, monkeypatch):
+    server, encoded, encode = serve(), [], our_json._strict_json
+    monkeypatch.setattr(our_json, "_strict_json", lambda v: encoded.append(v) or encode(v))
+    context = {"marker": ["ñ", None, {"context": 1.5}]}
+    await mode.run(Agent("a"), 'a "query"}', "s", context, connections={"erp": {"pin": "1"}})
+    assert server.requests[0].body.count(b'"context"') == 2
+    assert server.requests[0].json == {
+        "query": 'a "query"}',
+        "session_id": "s",
+        "context": context,
+        "connections": {"erp": {"pin": "1"}},
+    }
+    assert repr(encoded).count("marker") == 1
 
 
 CIRCULAR = {}

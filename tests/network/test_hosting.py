@@ -109,7 +109,7 @@ async def test_200_cancelled_calls_leave_nothing(serve):
     await eventually(asyncio, lambda: len(server.requests) == 200)
     for task in tasks:
         task.cancel()
-    await eventually(asyncio, lambda: not server.client_sockets() and len(asyncio.all_tasks()) == 1)
+    await eventually(asyncio, lambda: len(server.hangups) == 200 and len(asyncio.all_tasks()) == 1)
     assert all(task.cancelled() for task in tasks)
 
 
@@ -247,6 +247,28 @@ def test_only_what_is_used_is_loaded(serve):
         loaded()
     """
     assert run_python(script, serve().url) == "-\nhttpcore httpx\nhttpcore httpx websocket"
+
+
+@pytest.mark.parametrize("first", ["pass", "import httpx", "sys.modules['click'] = None"])
+def test_httpx_loads_its_command_line_only_when_asked(serve, first):
+    script = f"""
+        import sys; {first}
+        from astromesh_adk import Agent, connect
+
+        if sys.argv[1:]:
+            connect(sys.argv[1])
+            Agent("a").run_sync("hi")
+        import httpx
+
+        print("rich.console" in sys.modules)
+        print("main" in dir(httpx), hasattr(httpx, "no_such_name"))
+        from httpx import *
+
+        print(type(main), main.__module__, main is httpx.main)
+    """
+    loaded, *ours = run_python(script, serve().url).splitlines()
+    assert loaded == str(first == "import httpx")
+    assert ours == run_python(script).splitlines()[1:]
 
 
 async def test_a_read_after_a_cancelled_one_raises(serve):
