@@ -138,7 +138,7 @@ def new_call(
         timeout=check_timeout(options.get("timeout", DEFAULT_TIMEOUT)),
         output_type=output_type,
         via=via,
-        connections=connections,
+        connections=None if connections is None else dict(connections),
         attachments=() if attachments is None else content_parts(attachments),
         callbacks=callbacks_from(options.get("callbacks")),
         tool_results=tool_results,
@@ -147,14 +147,16 @@ def new_call(
     )
 
 
-def _snapshot(given: Mapping[str, Any] | None, name: str, target: Target) -> dict[str, Any] | None:
+def _snapshot(
+    given: Mapping[str, Any] | None, name: str, target: Target
+) -> Mapping[str, Any] | None:
     """Returns a copy, because the caller may change its dict before the call starts."""
     if given is None:
         return None
     if not isinstance(given, Mapping):
         raise ConfigurationError(f"{name} must be a mapping, not {type(given).__name__}")
     if isinstance(target, Endpoint):
-        from astromesh_adk._core.json import snapshot
+        from astromesh_adk._core.json import EncodedMapping
 
-        return snapshot(given, name)
+        return EncodedMapping(given, name)
     return dict(given)

@@ -9,7 +9,7 @@ from astromesh_adk._agent.fakes import FakeAgents
 from astromesh_adk._agent.hooks_async import after_run, before_run
 from astromesh_adk._app_tools.unserved import check_needed_no_tools
 from astromesh_adk._concurrency.background_async import EventSink
-from astromesh_adk._concurrency.tasks_asyncio import within
+from astromesh_adk._concurrency.tasks_asyncio import restores_context, within
 from astromesh_adk._concurrency.user_code_asyncio import call_user
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
@@ -21,6 +21,7 @@ from astromesh_adk._run.output import read_output
 from astromesh_adk.exceptions import AgentNotFoundError, RemoteError
 
 
+@restores_context
 async def execute(call: Call, sink: EventSink[StreamEvent] | None = None) -> RunResult:
     """Runs the call. With a `sink`, tokens and steps go there on the way."""
     reader = reader_of(call, sink.run_in_reader if sink else None)

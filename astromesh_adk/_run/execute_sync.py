@@ -10,7 +10,7 @@ from astromesh_adk._agent.fakes import FakeAgents
 from astromesh_adk._agent.hooks_sync import after_run, before_run
 from astromesh_adk._app_tools.unserved import check_needed_no_tools
 from astromesh_adk._concurrency.background_sync import EventSink
-from astromesh_adk._concurrency.tasks_threads import within
+from astromesh_adk._concurrency.tasks_threads import restores_context, within
 from astromesh_adk._concurrency.user_code_threads import call_user
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
@@ -22,6 +22,7 @@ from astromesh_adk._run.output import read_output
 from astromesh_adk.exceptions import AgentNotFoundError, RemoteError
 
 
+@restores_context
 def execute(call: Call, sink: EventSink[StreamEvent] | None = None) -> RunResult:
     """Runs the call. With a `sink`, tokens and steps go there on the way."""
     reader = reader_of(call, sink.run_in_reader if sink else None)
