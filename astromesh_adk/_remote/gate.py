@@ -5,7 +5,6 @@ cut short, and puts a refusal in the step, which a guardrail may rewrite. Models
 imitate both, so a call is shown only where the trace agrees that it did not run.
 """
 
-import hashlib
 import re
 import unicodedata
 from collections import Counter
@@ -25,7 +24,6 @@ YES = "si"
 NO = "No. I do not approve that action, so do not carry it out."
 YES_WORDS = frozenset({"si", "confirmo", "dale", "ok", "listo"})
 NOTICE = "Para confirmar respondé SI. Voy a ejecutar: "
-REMEMBERED_SECONDS = 7 * 24 * 3600
 
 _REFUSED = "confirmacion_requerida"
 _SHOWN_CHARACTERS = 80
@@ -59,11 +57,6 @@ def asking_trace_id(pending_id: str | None) -> str | None:
     """Returns the id of the turn that showed this call, if the node let us see it."""
     found = _ID.fullmatch(pending_id or "")
     return found["trace_id"] if found else None
-
-
-def session_key(url: str, session_id: str, *more: str | None) -> str:
-    """Returns the store's key for a fact about one session's gate."""
-    return "gate:" + hashlib.sha256(repr((url, session_id, *more)).encode()).hexdigest()
 
 
 def held_call(

@@ -1,55 +1,55 @@
 # Generated from gate_async.py by scripts/make_sync.py. Do not edit.
 """Answers the node's gate, once it is clear that the answer is to the call that was shown."""
 
+import contextlib
+import hashlib
+from collections.abc import Callable
+
 import attrs
 
-from astromesh_adk._agent.call import Call
-from astromesh_adk._concurrency.background_sync import EventSink
+from astromesh_adk._agent.call import Call, Decision
+from astromesh_adk._concurrency.tasks_threads import Returns
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
-from astromesh_adk._core.results import RunResult, StreamEvent
+from astromesh_adk._core.pending import NotPendingError
+from astromesh_adk._core.results import RunResult
 from astromesh_adk._remote import gate
 from astromesh_adk._remote.lookups_sync import is_refusal, last_trace
-from astromesh_adk._remote.run_sync import run_on_node
 from astromesh_adk._store import store_sync as store
-from astromesh_adk.exceptions import ConfigurationError, RemoteError, RemoteUnavailableError
+from astromesh_adk.exceptions import (
+    ADKError,
+    ConfigurationError,
+    RemoteError,
+    RemoteUnavailableError,
+)
+
+_REMEMBERED_SECONDS = 7 * 24 * 3600
 
 
-def confirm_at_gate(
-    call: Call, pending_id: str | None, deadline: Deadline, sink: EventSink[StreamEvent] | None
+def note_shown(endpoint: Endpoint, session_id: str, pending_id: str) -> None:
+    """Records the session's newest call, for when the node's traces cannot tell."""
+    with contextlib.suppress(ADKError):  # the run is paid for, and `confirm` reports the store
+        store.put(_key(endpoint.url, session_id), pending_id.encode(), _REMEMBERED_SECONDS)
+
+
+def answer_gate(
+    endpoint: Endpoint,
+    call: Call,
+    decision: Decision,
+    deadline: Deadline,
+    run: Callable[[Call], Returns[RunResult]],
 ) -> RunResult:
-    return _answer(attrs.evolve(call, query=gate.YES), pending_id, deadline, sink)
-
-
-def reject_at_gate(
-    call: Call, pending_id: str | None, deadline: Deadline, sink: EventSink[StreamEvent] | None
-) -> RunResult:
-    """The node drops the call that it holds on any message from a person that is not a yes."""
-    return _answer(attrs.evolve(call, query=gate.NO), pending_id, deadline, sink)
-
-
-def _answer(
-    call: Call, pending_id: str | None, deadline: Deadline, sink: EventSink[StreamEvent] | None
-) -> RunResult:
-    endpoint = call.target
-    if not isinstance(endpoint, Endpoint):
-        raise ConfigurationError("The pending call is on a node: connect to that node to answer it")
-    if call.origin != "human":
-        raise ConfigurationError("Only a person can answer a pending call, and origin is 'agent'")
-    session = gate.session_key(endpoint.url, call.session_id)
-    answered = gate.session_key(endpoint.url, call.session_id, pending_id)
-    latest = store.get(session)
-    if (latest and latest.decode() != pending_id) or _moved_on(
-        endpoint, call, pending_id, deadline
-    ):
-        raise ConfigurationError(
+    """Sends a yes, or a no: the node drops its call on any other message from a person."""
+    if _has_moved_on(endpoint, call, decision.pending_id, deadline):
+        raise NotPendingError(
             "The session has had another turn since this call was shown, so the node may now "
             "hold another call, or none. Nothing was sent. Use the newest result, or ask again."
         )
-    if pending_id and not store.add(answered, b"1", gate.REMEMBERED_SECONDS):
-        raise ConfigurationError("This pending call has already been answered. Nothing was sent.")
+    answered = _key(endpoint.url, call.session_id, decision.pending_id)
+    if decision.pending_id and not store.add(answered, b"1", _REMEMBERED_SECONDS):
+        raise NotPendingError("This call has been answered already. Nothing was sent.")
     try:
-        return run_on_node(endpoint, call, deadline, sink)
+        return run(attrs.evolve(call, query=gate.YES if decision.approved else gate.NO))
     except (ConfigurationError, RemoteError) as error:
         unsent = isinstance(error, ConfigurationError | RemoteUnavailableError)
         if unsent or getattr(error, "status", None) in (401, 403, 407, 429):
@@ -57,14 +57,20 @@ def _answer(
         raise
 
 
-def _moved_on(endpoint: Endpoint, call: Call, pending_id: str | None, deadline: Deadline) -> bool:
-    if not (asked_in := gate.asking_trace_id(pending_id)):
-        return False
-    try:
-        trace = last_trace(endpoint, call, deadline)
-    except RemoteError as error:
-        if is_refusal(error):
-            return False  # a gateway hides the traces, so the store's word has to do
-        error.add_note("The node's traces could not be checked, so the call was not answered.")
-        raise
-    return trace is not None and trace.get("trace_id") != asked_in
+def _has_moved_on(
+    endpoint: Endpoint, call: Call, pending_id: str | None, deadline: Deadline
+) -> bool:
+    if asked_in := gate.asking_trace_id(pending_id):
+        try:
+            if trace := last_trace(endpoint, call, deadline):
+                return trace.get("trace_id") != asked_in
+        except RemoteError as error:
+            if not is_refusal(error):
+                error.add_note("The node's traces could not be checked, so no answer was sent.")
+                raise
+    newest = store.get(_key(endpoint.url, call.session_id))
+    return newest is not None and newest.decode() != pending_id
+
+
+def _key(*parts: str | None) -> str:
+    return f"gate:{hashlib.sha256(ascii(parts).encode()).hexdigest()}"

@@ -15,13 +15,24 @@ from astromesh_adk._http.transport_sync import fetch
 from astromesh_adk._remote import chains, gate, replies, requests, traces, unfinished
 from astromesh_adk._remote.lookups_sync import has_chain, last_trace
 from astromesh_adk._remote.traces import Step, Trace
-from astromesh_adk._store import store_sync as store
 from astromesh_adk.exceptions import ADKError, RemoteError
 from astromesh_node_api import models
 from astromesh_node_api.api.workflows import get_run
 
 
 def run_on_node(
+    endpoint: Endpoint, call: Call, deadline: Deadline, sink: EventSink[StreamEvent] | None
+) -> RunResult:
+    if call.decision is None:
+        return _send(endpoint, call, deadline, sink)
+    from astromesh_adk._remote.gate_sync import answer_gate
+
+    return answer_gate(
+        endpoint, call, call.decision, deadline, lambda turn: _send(endpoint, turn, deadline, sink)
+    )
+
+
+def _send(
     endpoint: Endpoint, call: Call, deadline: Deadline, sink: EventSink[StreamEvent] | None
 ) -> RunResult:
     frame = requests.socket_frame(call)
@@ -100,9 +111,9 @@ class _NodeRun:
         """Sets `result.pending`, and raises if the agent ran out of iterations."""
         result.pending = gate.held_call(result.answer, steps, trace, self._human)
         if result.pending and result.pending.id:
-            key = gate.session_key(self._endpoint.url, self._call.session_id)
-            with contextlib.suppress(ADKError):  # `confirm` reports a store that is down
-                store.put(key, result.pending.id.encode(), gate.REMEMBERED_SECONDS)
+            from astromesh_adk._remote.gate_sync import note_shown  # loads the store
+
+            note_shown(self._endpoint, self._call.session_id, result.pending.id)
         if unfinished.gave_up(result.answer, steps, trace):
             raise unfinished.out_of_iterations(self._call.agent.name, result)
 

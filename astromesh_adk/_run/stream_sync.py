@@ -14,6 +14,7 @@ from astromesh_adk._core.results import OutputT, RunResult, StreamEvent
 from astromesh_adk._remote.requests import check_via
 from astromesh_adk._run.execute_sync import execute
 from astromesh_adk._run.fake_answers import stands_for_a_node
+from astromesh_adk._teams.team import Team, answering_members
 from astromesh_adk.exceptions import ConfigurationError
 
 
@@ -66,15 +67,21 @@ class RunStream(BackgroundIterator[StreamEvent], Generic[OutputT]):
     def text(self) -> Generator[str, None]:
         """Yields the text of each token.
 
-        That includes what the model says before it calls a tool. `result.answer` does not.
+        That includes what the model says before it calls a tool. `result.answer` does not. Of a
+        team, it yields only the text of the member that writes the answer.
 
         Raises:
             ADKError: As `Agent.run`.
         """
+        speakers = {None, *answering_members(self._call.agent)}
+        spoke = False
         with self:
             for event in self:
-                if event.type == "token":
+                if event.type == "token" and event.agent in speakers:
+                    spoke = True
                     yield event.content
+                elif event.result and isinstance(self._call.agent, Team) and not spoke:
+                    yield event.result.answer
 
     def chunks(self, *, details: bool = False) -> Generator[StreamChunk, None]:
         """Yields one chunk for each event, holding only what a browser may see.

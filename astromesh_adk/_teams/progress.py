@@ -1,0 +1,181 @@
+"""What a team's members have done so far, and the result or the error that it amounts to."""
+
+import copy
+import hashlib
+from typing import Any
+
+import attrs
+import msgspec
+
+from astromesh_adk._agent.call import Call
+from astromesh_adk._core.json import DECODE_ERRORS
+from astromesh_adk._core.results import PendingCall, RunResult
+from astromesh_adk._core.totals import add_usage
+from astromesh_adk._remote.gate import is_gate_call
+from astromesh_adk._teams.members import filters_output
+from astromesh_adk._teams.team import Team
+from astromesh_adk.exceptions import (
+    ADKError,
+    ConfigurationError,
+    RemoteError,
+    RemoteUnavailableError,
+)
+
+ID_PREFIX = "team-"
+LIFETIME = 24 * 3600
+
+
+class Waiting(msgspec.Struct):
+    """A member's pending call. `member` is its place in the team."""
+
+    member: int
+    name: str
+    pending: PendingCall
+
+
+class Paused(msgspec.Struct, kw_only=True):
+    """A team's run that waits for a person. It is stored, so add fields only with defaults."""
+
+    query: str
+    context: dict[str, Any] | None
+    waiting: list[Waiting]
+    answers: dict[int, str]
+
+
+def paused_key(team: Team, session_id: str, pending_id: str | None) -> str:
+    """An id alone finds nothing: it has to come with its own team and session."""
+    parts = ascii([team.name, session_id, pending_id])
+    return f"team:{hashlib.sha256(parts.encode()).hexdigest()}"
+
+
+def read_paused(stored: bytes, team: Team) -> Paused:
+    try:
+        paused = msgspec.json.decode(stored, type=Paused)
+    except DECODE_ERRORS as error:
+        raise ConfigurationError(f"The pending call cannot be read: {error}") from None
+    names = dict(enumerate(member.name for member in team.members))
+    for waiting in paused.waiting:
+        if names.get(waiting.member) != waiting.name:
+            raise ConfigurationError(
+                f"Nothing ran, because the team's members changed after {waiting.name!r} asked"
+            )
+    return paused
+
+
+@attrs.define
+class Turn:
+    """One run of one member.
+
+    Attributes:
+        for_lead: Whether the lead asked for it, and so counts its usage and its proposals.
+        result: What there is of it, which is not much if it failed.
+    """
+
+    member: int
+    for_lead: bool
+    result: RunResult | None = None
+    error: Exception | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.result is not None and self.error is None
+
+
+@attrs.define
+class Progress:
+    """One run of a team.
+
+    Attributes:
+        answers: Each member's latest answer, by its place, those before an approval included.
+        waiting: The calls that a person has to answer, in the order in which they are offered.
+    """
+
+    team: Team
+    call: Call
+    turns: list[Turn] = attrs.Factory(list)
+    answers: dict[int, str] = attrs.Factory(dict)
+    waiting: list[Waiting] = attrs.Factory(list)
+
+    def begin(self, member: int, for_lead: bool) -> Turn:
+        self.turns.append(turn := Turn(member, for_lead))
+        return turn
+
+    def end(self, turn: Turn, result: RunResult | None, error: Exception | None = None) -> None:
+        turn.result, turn.error = result, error
+        if result is None:
+            return
+        if error is None:
+            self.answers[turn.member] = result.answer
+        # A node's gate forgets its call at that member's next turn.
+        self.waiting = [
+            earlier
+            for earlier in self.waiting
+            if earlier.member != turn.member or not is_gate_call(earlier.pending.id)
+        ]
+        if result.pending:
+            self.waiting.append(Waiting(turn.member, self._name(turn), result.pending))
+            self.waiting.sort(key=lambda waiting: waiting.member)
+
+    def failure(self) -> Turn | None:
+        """Returns the first failed turn of a member that did not succeed when asked again."""
+        latest = {turn.member: turn for turn in self.turns}
+        return next((turn for turn in latest.values() if turn.error), None)
+
+    def result(self, final: RunResult | None) -> RunResult:
+        """Returns the team's result. `final` is that of the member whose answer is the team's."""
+        result: RunResult = RunResult("", self._steps(), session_id=self.call.session_id)
+        lead_reported = any(turn.result for turn in self.turns if turn.member == 0)
+        for turn in self.turns:
+            if turn.result and not (turn.for_lead and lead_reported):
+                add_usage(result, turn.result)
+                result.metadata["propuestas"] += [
+                    entry | {"via": entry.get("via") or self._name(turn)}
+                    for entry in turn.result.metadata.get("propuestas", ())
+                ]
+        result.model = "multi"
+        if final:
+            result.answer, result.metadata["data"] = final.answer, final.metadata.get("data")
+        elif self.team.pattern == "parallel":
+            result.answer = "\n\n".join(
+                f"## {self.team.members[index].name}\n{answer}"
+                for index, answer in sorted(self.answers.items())
+            )
+        for turn in self.turns:
+            # A supervisor reads a worker's refusal as it would any other answer.
+            speaks_for_team = not (turn.for_lead and self.team.pattern == "supervisor")
+            if turn.result and turn.result.blocked and speaks_for_team:
+                result.blocked, result.guardrail = True, turn.result.guardrail
+        return result
+
+    def error(self, cause: Exception, turn: Turn | None) -> ADKError:
+        """Returns an error of the cause's kind that says who failed, or who was still running."""
+        blamed = [turn] if turn else [each for each in self.turns if not each.finished]
+        names = ", ".join(dict.fromkeys(repr(self._name(each)) for each in blamed))
+        where = f"In the team {self.team.name!r}, {names or 'a member'}"
+        if not isinstance(cause, ADKError):
+            return ADKError(f"{where} raised {type(cause).__name__}: {cause}")
+        # These two kinds promise that nothing ran.
+        others_ran = any(each.result for each in self.turns)
+        if others_ran and isinstance(cause, ConfigurationError | RemoteUnavailableError):
+            error = RemoteError("") if isinstance(cause, RemoteError) else ADKError()
+            vars(error).update(vars(cause))
+        else:
+            error = copy.copy(cause)
+        error.args = (f"{where} failed: {cause}",)
+        return error
+
+    def _steps(self) -> list[dict[str, Any]]:
+        lead = self.team.lead
+        # The lead's own steps show its workers' answers, as its guardrails left them.
+        hidden = range(1, len(self.team.members)) if lead and filters_output(lead) else ()
+        turns = [turn for turn in self.turns if turn.finished and turn.member not in hidden]
+        if self.team.pattern == "supervisor":
+            turns.sort(key=lambda turn: turn.member == 0)
+        return [
+            {"agent": self._name(turn), "answer": turn.result.answer, "steps": turn.result.steps}
+            for turn in turns
+            if turn.result
+        ]
+
+    def _name(self, turn: Turn) -> str:
+        return self.team.members[turn.member].name

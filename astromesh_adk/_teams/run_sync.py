@@ -1,0 +1,227 @@
+# Generated from run_async.py by scripts/make_sync.py. Do not edit.
+"""Runs a team: each member through `execute`, in the order that the pattern sets."""
+
+import contextlib
+import functools
+from collections.abc import Callable
+
+import attrs
+import msgspec
+
+from astromesh_adk._agent.call import Call, Decision
+from astromesh_adk._agent.definition import AgentTool
+from astromesh_adk._app_tools.sinks_sync import RedirectedSink, Sink
+from astromesh_adk._concurrency.tasks_threads import Returns, Signal, Worker, within
+from astromesh_adk._core.chunks import new_id
+from astromesh_adk._core.deadline import Deadline
+from astromesh_adk._core.json import snapshot
+from astromesh_adk._core.pending import NotPendingError
+from astromesh_adk._core.results import RunResult, StreamEvent
+from astromesh_adk._guardrails.filters import Blocked, read_guardrails
+from astromesh_adk._store import store_sync as store
+from astromesh_adk._teams import members, progress
+from astromesh_adk._teams.progress import Paused, Progress, Turn
+from astromesh_adk._teams.team import Team
+from astromesh_adk.exceptions import ADKError, ConfigurationError, RemoteError, ToolError
+
+
+class _TeamDeadline(Deadline):
+    def error(self) -> RemoteError:
+        error = super().error()
+        error.args = (f"The team did not finish within {self.seconds:g} s",)
+        return error
+
+
+class TeamRun:
+    """One call of a team."""
+
+    def __init__(
+        self,
+        team: Team,
+        call: Call,
+        sink: Sink | None,
+        execute: Callable[[Call, Sink | None], Returns[RunResult]],
+    ) -> None:
+        members.check_can_run(team, call)
+        self._team = team
+        self._call = call
+        self._sink = sink
+        self._execute = execute
+        self._deadline = _TeamDeadline(call.timeout, None)
+        self._progress = Progress(team, call)
+        self._guarded = bool(team.lead and members.filters_output(team.lead))
+        self._handed_over = False
+
+    def run(self) -> RunResult:
+        decision = self._call.decision
+        paused = self._find_paused(decision) if decision else None
+        final, cause = None, None
+        try:
+            with within(self._deadline):
+                final = self._resume(decision, paused) if decision and paused else self._go()
+        except Exception as error:
+            cause = error
+        if decision and any(turn.result for turn in self._progress.turns):
+            store.delete(self._key(decision.pending_id))
+        result = self._progress.result(final)
+        result.latency_ms = self._deadline.elapsed() * 1000
+        self._offer(result)
+        failed = self._progress.failure()
+        if cause := (failed.error if failed else cause):
+            if self._deadline.left() <= 0 and isinstance(cause, TimeoutError):
+                cause = self._deadline.error()  # a member knows only the time that it was left
+            failure = self._progress.error(cause, failed)
+            failure.result = result
+            raise failure from cause
+        return result
+
+    def _go(self) -> RunResult | None:
+        if self._team.pattern == "parallel":
+            self._all_at_once()
+            return None
+        first = self._ask(0)
+        return self._pass_along(0, first) if self._team.pattern == "pipeline" else first
+
+    def _resume(self, decision: Decision, paused: Paused) -> RunResult | None:
+        """Gives a person's answer to the member that asked, and goes on from its reply."""
+        asked, team = paused.waiting[0], self._team
+        passed = Decision(asked.pending.id, decision.approved, asked.pending)
+        reply = self._ask(asked.member, decision=passed)
+        if team.pattern == "pipeline":
+            return self._pass_along(asked.member, reply)
+        if not team.lead or asked.member == 0:
+            return reply if team.lead else None
+        if team.pattern == "supervisor":
+            report = members.report_query(paused.query, asked.name, reply.answer)
+            return self._ask(0, report)
+        try:
+            reply.answer, _ = read_guardrails(team.lead.guardrails).apply("output", reply.answer)
+        except Blocked as block:
+            reply.answer, reply.blocked, reply.guardrail = block.answer, True, block.guardrail
+        return reply
+
+    def _pass_along(self, index: int, result: RunResult) -> RunResult:
+        """A refusal, or a request for approval, is no input for the next member."""
+        while index + 1 < len(self._team.members) and not (result.blocked or result.pending):
+            index += 1
+            result = self._ask(index, result.answer)
+        return result
+
+    def _all_at_once(self) -> None:
+        """Waits for every member even if one fails, because the others are paid for already."""
+        ended: list[Turn] = []
+        changed = Signal()
+
+        def work(turn: Turn) -> None:
+            try:
+                with contextlib.suppress(Exception):  # the turn keeps it
+                    self._take(turn, None, None)
+            finally:
+                if not (turn.result or turn.error):
+                    turn.error = ADKError("its run was interrupted")
+                ended.append(turn)
+                changed.notify()
+
+        turns = [self._progress.begin(index, False) for index in range(len(self._team.members))]
+        workers = []
+        try:
+            for turn in turns:
+                workers.append(Worker(functools.partial(work, turn)))
+            changed.wait_until(lambda: len(ended) == len(turns), None)
+        finally:
+            for worker in workers:
+                worker.cancel()
+
+    def _ask(
+        self, index: int, query: str | None = None, decision: Decision | None = None
+    ) -> RunResult:
+        return self._take(self._progress.begin(index, False), query, decision)
+
+    def _ask_for_lead(self, tool: AgentTool, index: int, asked: Call) -> RunResult:
+        query = asked.query
+        if self._team.pattern == "swarm":
+            if self._handed_over:
+                raise ToolError("The conversation has been handed to another member already.")
+            self._handed_over = True
+            query = members.hand_over_query(self._team.members[0], self._call, query)
+        try:
+            result = self._take(self._progress.begin(index, True), query, None)
+        except Exception:
+            self._handed_over = False
+            raise
+        tool.final = self._handed_over
+        return result
+
+    def _take(self, turn: Turn, query: str | None, decision: Decision | None) -> RunResult:
+        team = self._team
+        timeout = self._call.timeout and max(self._deadline.left(), 0.001)
+        try:
+            call = members.member_call(team, self._call, turn.member, query, timeout)
+            if decision:
+                call = attrs.evolve(call, query="", decision=decision)
+            if team.lead and turn.member == 0:
+                call = attrs.evolve(call, agent=members.with_tools(team.lead, self._lead_tools()))
+            result = self._execute(call, self._sink_for(turn))
+        except Exception as error:
+            self._progress.end(turn, error.result if isinstance(error, ADKError) else None, error)
+            raise
+        self._progress.end(turn, result)
+        return result
+
+    def _lead_tools(self) -> list[AgentTool]:
+        tools = [AgentTool(member, None, None) for member in self._team.members[1:]]
+        for index, tool in enumerate(tools, 1):
+            tool.delegate = functools.partial(self._ask_for_lead, tool, index)
+        return tools
+
+    def _sink_for(self, turn: Turn) -> Sink | None:
+        if not (sink := self._sink):
+            return None
+        name, is_lead = self._team.members[turn.member].name, turn.member == 0
+
+        def emit(event: StreamEvent, size: int) -> None:
+            if self._guarded and not is_lead:
+                return  # only what has passed the lead's guardrails goes out
+            if is_lead and self._handed_over and not self._guarded and event.type == "token":
+                return  # the member has streamed that answer itself
+            named = StreamEvent(event.type, event.content, event.step, None, event.agent or name)
+            sink.emit(named, size)
+
+        return RedirectedSink(sink, emit)
+
+    def _find_paused(self, decision: Decision) -> Paused:
+        """The member takes its own call once, so that a double click runs it once."""
+        if not (stored := store.get(self._key(decision.pending_id))):
+            raise NotPendingError(
+                "This call is not pending, so nothing ran now. It has been answered already, has "
+                "expired, or belongs to another team or session."
+            )
+        paused = progress.read_paused(stored, self._team)
+        if decision.shown not in (None, paused.waiting[0].pending):
+            raise ConfigurationError("result.pending was changed: it is not the waiting call.")
+        context = paused.context if self._call.context is None else self._call.context
+        self._call = attrs.evolve(self._call, query=paused.query, context=context)
+        self._progress.answers, self._progress.waiting = paused.answers, paused.waiting[1:]
+        return paused
+
+    def _offer(self, result: RunResult) -> None:
+        """Stores the calls that wait, and makes the first of them `result.pending`."""
+        call, waiting = self._call, self._progress.waiting
+        if not waiting or (result.blocked and self._team.lead):
+            return
+        pending_id = f"{progress.ID_PREFIX}{new_id()}"
+        try:
+            paused = Paused(
+                query=call.query,
+                context=None if call.context is None else snapshot(call.context, "context"),
+                waiting=waiting,
+                answers=self._progress.answers if self._team.pattern == "parallel" else {},
+            )
+            store.put(self._key(pending_id), msgspec.json.encode(paused), progress.LIFETIME)
+        except ADKError as error:
+            error.result = result
+            raise
+        result.pending = attrs.evolve(waiting[0].pending, id=pending_id)
+
+    def _key(self, pending_id: str | None) -> str:
+        return progress.paused_key(self._team, self._call.session_id, pending_id)

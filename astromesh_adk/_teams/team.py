@@ -1,0 +1,111 @@
+"""What a team is, apart from where its members run."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, TypeAlias
+
+from astromesh_adk._agent.callbacks import Callbacks
+from astromesh_adk._agent.definition import AgentTool, Definition, tools_of
+from astromesh_adk._tools.tool import Tool
+from astromesh_adk.exceptions import ConfigurationError
+
+TeamPattern: TypeAlias = Literal["pipeline", "parallel", "supervisor", "swarm"]
+
+_ARGUMENTS = {
+    "pipeline": ("agents",),
+    "parallel": ("agents",),
+    "supervisor": ("supervisor", "workers"),
+    "swarm": ("agents", "entry_agent"),
+}
+
+
+class Team(Definition):
+    """A team's fields.
+
+    Attributes:
+        members: The agents and teams in it, in order. A lead comes first.
+    """
+
+    members: tuple[Definition, ...]
+
+    def __init__(
+        self,
+        name: str,
+        pattern: TeamPattern,
+        agents: Iterable[Definition] | None = None,
+        supervisor: Definition | None = None,
+        workers: Iterable[Definition] | None = None,
+        entry_agent: Definition | None = None,
+        *,
+        description: str = "",
+        output_type: type[Any] | None = None,
+        callbacks: Callbacks | Sequence[Callbacks] | None = None,
+    ) -> None:
+        if not isinstance(pattern, str) or pattern not in _ARGUMENTS:
+            raise ConfigurationError(f"pattern must be one of {list(_ARGUMENTS)}, not {pattern!r}")
+        given = {
+            "agents": agents,
+            "supervisor": supervisor,
+            "workers": workers,
+            "entry_agent": entry_agent,
+        }
+        taken = _ARGUMENTS[pattern]
+        if unused := [key for key, value in given.items() if value and key not in taken]:
+            raise ConfigurationError(
+                f"A {pattern} team takes {' and '.join(taken)}, and would ignore {unused[0]}"
+            )
+        super().__init__(
+            name, output_type=output_type, description=description, callbacks=callbacks
+        )
+        self.pattern = pattern
+        if pattern == "supervisor":
+            self.members = _led(_member(supervisor, "supervisor"), _members(workers, "workers"))
+        elif pattern == "swarm":
+            listed = _members(agents, "agents")
+            entry = _member(entry_agent or listed[0], "entry_agent")
+            self.members = _led(entry, [member for member in listed if member is not entry])
+        else:
+            self.members = tuple(_members(agents, "agents"))
+
+    @property
+    def lead(self) -> Definition | None:
+        """The member whose model chooses among the others, in a supervisor or swarm team."""
+        return self.members[0] if self.pattern in ("supervisor", "swarm") else None
+
+
+def answering_members(agent: Definition) -> set[str]:
+    """Returns the names of those whose tokens, in the order of a stream, spell out the answer."""
+    if not isinstance(agent, Team):
+        return {agent.name}
+    last = {"pipeline": agent.members[-1:], "supervisor": agent.members[:1], "swarm": agent.members}
+    return set().union(*map(answering_members, last.get(agent.pattern, ())))
+
+
+def _led(lead: Definition, others: list[Definition]) -> tuple[Definition, ...]:
+    if isinstance(lead, Team):
+        raise ConfigurationError(f"A team's lead needs a model, and {lead.name!r} is a team")
+    if not others:
+        raise ConfigurationError(f"The lead {lead.name!r} has no other member to hand over to")
+    own = [entry.question if isinstance(entry, AgentTool) else entry for entry in tools_of(lead)]
+    names = {tool.name for tool in own if isinstance(tool, Tool)}
+    for member in others:
+        if (name := AgentTool(member, None, None).question.name) in names:
+            raise ConfigurationError(
+                f"The lead {lead.name!r} would have two tools {name!r}: rename that member"
+            )
+        names.add(name)
+    return lead, *others
+
+
+def _members(given: object, argument: str) -> list[Definition]:
+    listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else []
+    if not listed:
+        raise ConfigurationError(f"{argument} must be a list of one or more agents or teams")
+    return [_member(entry, f"{argument}[{index}]") for index, entry in enumerate(listed)]
+
+
+def _member(given: object, argument: str) -> Definition:
+    if isinstance(given, type) and issubclass(given, Definition):
+        return given()
+    if not isinstance(given, Definition):
+        raise ConfigurationError(f"{argument} must be an agent or a team, not {given!r:.60}")
+    return given
