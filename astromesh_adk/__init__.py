@@ -13,6 +13,7 @@ from astromesh_adk._batch.rules import BatchItem, Query
 from astromesh_adk._core.endpoint import ApiKey, ConnectionOptions
 from astromesh_adk._core.lacking import missing_name
 from astromesh_adk._core.results import PendingCall, Proposal, RunResult, StreamEvent
+from astromesh_adk._teams.team import TeamPattern
 from astromesh_adk._tools.context import RunContext
 from astromesh_adk._tools.tool import Tool, ToolOptions, tool
 from astromesh_adk.agents import Agent, agent
@@ -28,6 +29,7 @@ from astromesh_adk.exceptions import (
     RemoteUnavailableError,
     ToolError,
 )
+from astromesh_adk.teams import AgentTeam
 
 if TYPE_CHECKING:
     from astromesh_adk._app_tools.server import serve_tools
@@ -68,6 +70,7 @@ __all__ = [
     "Agent",
     "AgentNotFoundError",
     "AgentOptions",
+    "AgentTeam",
     "AgentTool",
     "ApiKey",
     "AsyncBackgroundIterator",
@@ -98,6 +101,7 @@ __all__ = [
     "RunResult",
     "RunStream",
     "StreamEvent",
+    "TeamPattern",
     "Tool",
     "ToolError",
     "ToolOptions",

@@ -18,6 +18,7 @@ from astromesh_adk._observer.observer_async import AsyncObserver
 from astromesh_adk._remote.run_async import run_on_node
 from astromesh_adk._run.fake_answers import look_up, play
 from astromesh_adk._run.output import read_output
+from astromesh_adk._teams.team import Team
 from astromesh_adk.exceptions import AgentNotFoundError, RemoteError
 
 
@@ -44,7 +45,12 @@ async def execute(call: Call, sink: EventSink[StreamEvent] | None = None) -> Run
 async def _run_on_target(
     call: Call, sink: EventSink[StreamEvent] | None, observer: AsyncObserver
 ) -> RunResult:
-    target = call.target
+    target, agent = call.target, call.agent
+    is_faked = isinstance(target, FakeAgents) and agent.name in target.answers
+    if isinstance(agent, Team) and not is_faked:
+        from astromesh_adk._teams.run_async import AsyncTeamRun
+
+        return await AsyncTeamRun(agent, call, sink, execute).run()
     deadline = Deadline(call.timeout, target.url if isinstance(target, Endpoint) else None)
     try:
         async with within(deadline):
