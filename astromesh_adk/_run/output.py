@@ -5,36 +5,53 @@ from typing import Any
 import msgspec
 
 from astromesh_adk._core.json import DECODE_ERRORS
+from astromesh_adk._core.json_in_text import Candidate, candidates_in
 from astromesh_adk._core.results import RunResult
-from astromesh_adk._core.schemas import validate
+from astromesh_adk._core.schemas import validate, validate_json
 from astromesh_adk.exceptions import OutputError
 
 
 def read_output(result: RunResult, output_type: type[Any]) -> Any:
+    """Returns the answer's value, and sets `metadata["data"]` to its JSON."""
     if result.blocked:
         reason = f"a guardrail blocked the run ({(result.guardrail or {}).get('rule')})"
-    elif not (reason := _reason_in_trace(result.trace)):
+    else:
         try:
-            if result.metadata.get("data") is None:
-                result.metadata["data"] = _json_in(result.answer)
-            return validate(result.metadata["data"], output_type)
+            return _read(result, output_type)
         except DECODE_ERRORS as error:
-            reason = str(error)
+            reason = _reason_in_trace(result.trace) or str(error)
     name = getattr(output_type, "__name__", output_type)
     raise OutputError(f"The output is not a valid {name}: {reason}", result, reason)
 
 
-def _json_in(answer: str) -> Any:
-    """The whole answer, or its last fenced block: where the node asks a model to put it."""
-    text = answer.strip()
-    if not text.startswith(("{", "[")) or text.endswith("```"):
-        before, _, _ = text.rpartition("\n```")
-        _, fence, block = f"\n{before}".rpartition("\n```")
-        text = block.partition("\n")[2] if fence else text
+def _read(result: RunResult, output_type: type[Any]) -> Any:
+    # The answer comes before a node's `data`, which can be a draft and has lost a decimal's digits.
+    candidates = [
+        candidate
+        for candidate in dict.fromkeys(reversed(candidates_in(result.answer)))
+        if not candidate.could_be_prose or _fits(candidate, output_type)
+    ]
+    if not candidates:
+        if result.metadata.get("data") is None:
+            raise ValueError("the answer holds no JSON")
+        return validate(result.metadata["data"], output_type)
+    last, *earlier = candidates
+    data = msgspec.json.decode(last.text)
+    # A last fenced block is the answer by convention. In prose, the last could be an example.
+    if not last.fenced and any(
+        _fits(other, output_type) and msgspec.json.decode(other.text) != data for other in earlier
+    ):
+        raise ValueError("the answer holds different values that fit, and the last is not fenced")
+    result.metadata["data"] = data
+    return validate_json(last.text, output_type)
+
+
+def _fits(candidate: Candidate, output_type: type[Any]) -> bool:
     try:
-        return msgspec.json.decode(text)
+        validate_json(candidate.text, output_type)
     except DECODE_ERRORS:
-        raise ValueError("the answer holds no JSON") from None
+        return False
+    return True
 
 
 def _reason_in_trace(trace: dict[str, Any] | None) -> str:
