@@ -4,13 +4,13 @@ import re
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
-import httpx
 import httpx_sse
 
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._http import errors
 from astromesh_adk._http.encoding import BodyDecoder
+from astromesh_adk._http.lean_httpx import httpx
 from astromesh_adk._http.transport_async import body_pieces, request
 from astromesh_node_api.types import Operation
 
