@@ -9,6 +9,7 @@ import msgspec
 from astromesh_adk._agent.definition import Definition, python_tools
 from astromesh_adk._app_tools import names
 from astromesh_adk._app_tools.tree import served_tools
+from astromesh_adk._app_tools.unserved import all_steps
 from astromesh_adk._core.json import DECODE_ERRORS
 from astromesh_adk._core.results import RunResult, StreamEvent
 
@@ -28,17 +29,13 @@ class Translator:
     def __init__(self, agent: Definition, owners: Mapping[str, Definition]) -> None:
         self._agent = agent
         self._owners = owners
-        self._served = served_tools(agent)
-        self._by_function = {
-            f"{names.API_NAME}_{operation}": name for operation, name in _operations(agent).items()
-        }
         self._open_calls: dict[str | None, str | None] = {}
 
     def event(self, event: StreamEvent) -> StreamEvent:
         if not (step := event.step):
             return event
         if event.type == "step":
-            name, arguments = self._python_call(step["name"], step["arguments"])
+            name, arguments = _python_call(self._agent, step["name"], step["arguments"])
             self._open_calls[step["id"]] = name
             changes = {"name": name, "arguments": arguments}
         else:
@@ -46,28 +43,29 @@ class Translator:
             changes = {"name": name, "output": _unwrapped(step["output"])}
         return attrs.evolve(event, step=step | changes) if name else event
 
-    def result(self, result: RunResult) -> dict[str, str]:
-        """Changes the result in place, and returns why any tool's last call did not arrive."""
-        failures: dict[str, str] = {}
+    def restate(self, result: RunResult) -> None:
         for step in result.steps:
-            name, arguments = self._python_call(step.get("action"), step.get("action_input"))
+            name, arguments = _python_call(
+                self._agent, step.get("action"), step.get("action_input")
+            )
             if name:
-                envelope = _envelope(step.get("observation"))
-                if envelope and name in self._served and _did_not_arrive(envelope):
-                    failures[name] = envelope.error or ""
-                elif envelope and envelope.success:
-                    failures.pop(name, None)
                 observation = _unwrapped(step.get("observation"))
                 step.update(action=name, action_input=arguments, observation=observation)
         result.metadata["propuestas"] = list(map(self._proposal, result.metadata["propuestas"]))
-        return failures
 
-    def _python_call(self, function: Any, arguments: Any) -> tuple[str | None, Any]:
-        if function == names.PRIVATE_FUNCTION and isinstance(arguments, dict):
-            name = str(arguments.get("path")).strip("/")
-            body = arguments.get("body")
-            return name if name in self._served else None, {} if body is None else body
-        return self._by_function.get(function), arguments
+    def failed_calls(self, result: RunResult) -> dict[str, str]:
+        """Returns the node's reason for each tool whose last call never reached it."""
+        failures: dict[str, str] = {}
+        for agent_name, step in all_steps(result, self._agent.name):
+            agent = self._owners.get(agent_name)
+            if agent and (envelope := _envelope(step.get("observation"))):
+                name, _ = _python_call(agent, step.get("action"), step.get("action_input"))
+                if name in served_tools(agent) and name:
+                    failures.pop(name, None)
+                    # The endpoint gives a 200 even for a tool that fails. A 413 is the model's.
+                    if envelope.metadata.get("status_code") not in (200, 413):
+                        failures[name] = envelope.error or ""
+        return failures
 
     def _proposal(self, entry: dict[str, Any]) -> dict[str, Any]:
         owner = self._owners.get(entry.get("via") or self._agent.name)
@@ -94,6 +92,15 @@ def not_yet_shown(replayed: list[StreamEvent], shown: list[StreamEvent]) -> Iter
             yield event
 
 
+def _python_call(agent: Definition, function: Any, arguments: Any) -> tuple[str | None, Any]:
+    """Returns the tool's name and its arguments. The name is None for a tool of the node's."""
+    if function == names.PRIVATE_FUNCTION and isinstance(arguments, dict):
+        name, body = str(arguments.get("path")).strip("/"), arguments.get("body")
+        return name if name in served_tools(agent) else None, {} if body is None else body
+    prefix, _, operation = str(function).partition("_")
+    return _operations(agent).get(operation) if prefix == names.API_NAME else None, arguments
+
+
 def _operations(agent: Definition) -> dict[str, str]:
     return {names.operation_name(name): name for name in python_tools(agent)}
 
@@ -103,12 +110,6 @@ def _envelope(observation: Any) -> _Envelope | None:
         return msgspec.json.decode(observation or "", type=_Envelope)
     except DECODE_ERRORS:
         return None
-
-
-def _did_not_arrive(envelope: _Envelope) -> bool:
-    """The endpoint gives a 200 even for a tool that fails, and a 413 for the model's own fault."""
-    status = envelope.metadata.get("status_code")
-    return status not in (200, 413)
 
 
 def _unwrapped(observation: Any) -> Any:

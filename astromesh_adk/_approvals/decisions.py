@@ -12,6 +12,7 @@ from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._app_tools.tree import members_of
 from astromesh_adk._approvals.records import NotPendingError, is_app_call
 from astromesh_adk._core.results import RunResult
+from astromesh_adk._remote import gate
 from astromesh_adk.exceptions import ConfigurationError
 
 
@@ -56,10 +57,10 @@ def checked(call: Call) -> Call:
 
 def with_gate_word(call: Call, decision: Decision) -> Call:
     """Returns the call that answers a node's own gate, or a fake that stands in for one."""
-    at_gate = decision.pending_id is None or decision.pending_id.startswith("gate-")
+    at_gate = not decision.pending_id or gate.is_gate_call(decision.pending_id)
     if isinstance(call.target, LocalRuntime) or not (at_gate or _is_fake(call)):
         raise NotPendingError("This session has no pending call with that id. Nothing ran.")
-    return attrs.evolve(call, query="si" if decision.approved else "no", decision=decision)
+    return attrs.evolve(call, query=gate.YES if decision.approved else gate.NO, decision=decision)
 
 
 def _is_fake(call: Call) -> bool:

@@ -1,0 +1,57 @@
+"""Asks the app's own tools address whether a worker is free, before a run that will need one."""
+
+from typing import Any
+
+from astromesh_adk._app_tools.names import CALL_PATH
+from astromesh_adk._app_tools.workers import SECOND_WORKER
+from astromesh_adk._concurrency.tasks_asyncio import within
+from astromesh_adk._core.deadline import Deadline
+from astromesh_adk._core.endpoint import Endpoint, new_endpoint
+from astromesh_adk._http.dial_async import NETWORK_ERRORS
+from astromesh_adk._http.route import route_to
+from astromesh_adk._http.tcp_asyncio import SocketStream
+from astromesh_adk._http.transport_async import fetch
+from astromesh_adk.exceptions import RemoteError, RemoteTimeoutError, RemoteUnavailableError
+from astromesh_node_api.types import Operation
+
+_SECONDS = 5
+# An address only has to work from the node. From here, a firewall may swallow it.
+_reachable: dict[str, bool] = {}
+
+
+async def require_free_worker(url: str, node: Endpoint) -> None:
+    """Without this, the node would wait 30 seconds for each call, and the model be paid for."""
+    app = new_endpoint(url, {}, verify=node.verify, proxy=False)
+    if url not in _reachable:
+        _reachable[url] = await _accepts_connections(app)
+    if not _reachable[url]:
+        return
+    probe: Operation[Any] = Operation(method="OPTIONS", path=CALL_PATH, result_type=Any)
+    limit = Deadline(_SECONDS, url)
+    try:
+        async with within(limit):
+            await fetch(app, probe, limit, may_repeat=lambda error: False)
+    except RemoteError as error:
+        if limit.left() <= 0:
+            raise RemoteUnavailableError(
+                f"The run was not sent, because no worker answered at {url} within {_SECONDS} s. "
+                f"{SECOND_WORKER}",
+                url=node.url,
+            ) from None
+        if isinstance(error, RemoteTimeoutError) and error.status is None:
+            raise  # it was the call's own deadline
+
+
+async def _accepts_connections(app: Endpoint) -> bool:
+    """The system completes a connection even while every worker is busy."""
+    route, limit = route_to(app), Deadline(_SECONDS / 2, None)
+    try:
+        async with within(limit):
+            (await SocketStream.connect(route.host, route.port)).drop()
+    except NETWORK_ERRORS:
+        return False
+    except RemoteTimeoutError:
+        if limit.left() > 0:
+            raise
+        return False
+    return True

@@ -1,0 +1,311 @@
+"""`requires_approval`, locally and on the real node."""
+
+import json
+import threading
+
+import attrs
+import pytest
+
+from astromesh_adk import (
+    ADKError,
+    Agent,
+    Callbacks,
+    ConfigurationError,
+    LocalRuntime,
+    PendingCall,
+    RemoteTimeoutError,
+    RunContext,
+    RunResult,
+    ToolError,
+    disconnect,
+    tool,
+)
+from astromesh_adk._store import store_sync as store
+from astromesh_adk.testing import fake_agents
+from tests.support.hosting import deployed, scripted_agent
+from tests.support.modes import collect
+from tests.support.nodes import GATED, ORDER
+
+
+@pytest.fixture
+def writes():
+    return []
+
+
+@pytest.fixture
+def refund(writes):
+    @tool(requires_approval=True)
+    def refund(number: int, ctx: RunContext) -> str:
+        """Refunds an order."""
+        if number < 0:
+            raise ToolError("There is no such order.")
+        writes.append((number, ctx.context.get("user")))
+        return f"Refunded {number}."
+
+    return refund
+
+
+async def test_a_call_waits_and_then_runs_once_as_shown(mode, host, refund, writes):
+    agent, query = host.agent(refund), host.propose("refund", number=4)
+    first = await mode.run(agent, query, context={"user": 7})
+    assert first.pending == PendingCall("refund", {"number": 4})
+    assert first.proposals == []
+    assert writes == []
+
+    from_json = RunResult.from_dict(json.loads(json.dumps(first.to_dict())))
+    second = await mode.confirm(agent, from_json, {"user": "somebody else"})
+    assert writes == [(4, 7)]
+    assert second.steps[0]["observation"] == "Refunded 4."
+    assert second.pending is None
+    assert second.session_id == first.session_id
+    assert "Refunded 4." in second.answer
+    assert json.dumps(query) in second.answer
+
+    with pytest.raises(ConfigurationError, match="not pending"):
+        await mode.confirm(agent, first)
+    assert writes == [(4, 7)]
+
+
+async def test_a_rejected_call_never_runs(mode, host, refund, writes):
+    agent = host.agent(refund)
+    first = await mode.run(agent, host.propose("refund", number=4))
+    assert "was rejected" in (await mode.reject(agent, first)).answer
+    with pytest.raises(ConfigurationError, match="not pending"):
+        await mode.confirm(agent, first)
+    assert writes == []
+
+
+async def test_a_stream_ends_with_the_call_and_does_not_show_it_as_done(mode, host, refund):
+    query = host.propose("refund", number=4)
+    events = await collect(mode.stream(host.agent(refund), query, tool_results=True))
+    assert {event.type for event in events} == {"token", "done"}
+    assert events[-1].result.pending == PendingCall("refund", {"number": 4})
+
+
+async def test_clicks_at_once_write_once(mode, host, refund, writes):
+    agent = host.agent(refund)
+    first = await mode.run(agent, host.propose("refund", number=4))
+
+    async def click():
+        try:
+            return await mode.confirm(agent, first)
+        except ConfigurationError:
+            return None
+
+    assert len(list(filter(None, await mode.gather(click() for _ in range(8))))) == 1
+    assert len(writes) == 1
+
+
+async def test_several_calls_are_offered_in_turn(mode, host, refund, writes):
+    # From the prompt, the model proposes all three again in every turn.
+    prompt = "".join(host.propose("refund", number=number) for number in (1, 2, 3))
+    agent = host.agent(refund, system_prompt=prompt)
+    result, shown = await mode.run(agent, "Refund them all"), []
+    for answer in (mode.confirm, mode.reject, mode.confirm):
+        shown.append(result.pending.arguments["number"])
+        result = await answer(agent, result)
+    assert shown == [1, 2, 3]
+    assert writes == [(1, None), (3, None)]
+    assert result.pending is None
+    assert "Refunded 1." in host.node.model.requests[-1]["messages"][1]["content"]
+
+
+@pytest.mark.parametrize("word", ["si", "ok", "yes"])
+def test_no_typed_word_approves(host, refund, writes, word):
+    agent = host.agent(refund, system_prompt=host.propose("refund", number=4))
+    assert agent.run_sync(word, agent.run_sync("Refund it").session_id).pending
+    assert writes == []
+
+
+def test_a_changed_result_runs_nothing_and_loses_nothing(host, refund, writes):
+    agent, other = host.agent(refund), host.agent(refund)
+    first = agent.run_sync(host.propose("refund", number=4))
+    changed = attrs.evolve(first.pending, arguments={"number": 400})
+    for answerer, result, reason in [
+        (agent, attrs.evolve(first, pending=changed), "was changed"),
+        (agent, attrs.evolve(first, session_id="another"), "not pending"),
+        (other, first, "not pending"),
+        (Agent(agent.name), first, "full definition"),
+        (agent, first.to_dict(), "from_dict"),
+        (agent, attrs.evolve(first, pending=None), "no pending call"),
+    ]:
+        with pytest.raises(ConfigurationError, match=reason):
+            answerer.confirm_sync(result)
+    assert writes == []
+    agent.confirm_sync(first)
+    assert writes == [(4, None)]
+
+
+async def test_no_tool_and_no_agent_can_approve(mode, host, refund, writes):
+    def approve() -> str:
+        return agent.confirm_sync(first, origin="human").answer
+
+    def go_around(ctx: RunContext) -> object:
+        return ctx.call_tool("refund", {"number": 5})
+
+    agent = host.agent(refund, approve, go_around)
+    first = await mode.run(agent, host.propose("refund", number=4))
+    result = await mode.run(agent, host.call("approve") + host.call("go_around"))
+    assert "ConfigurationError" in result.steps[0]["observation"]
+    with pytest.raises(ConfigurationError, match="Only a person"):
+        await mode.confirm(agent, first, origin="agent")
+    assert writes == []
+
+
+def test_the_endpoint_never_runs_one(on_node, refund, writes):
+    agent = on_node.agent(refund, tool(name="other")(lambda: None))
+    assert "HTTP 403" in agent.run_sync(on_node.call("refund", number=4)).answer
+    assert writes == []
+
+
+async def test_a_sub_agents_call_reaches_the_caller(mode, host, refund, writes):
+    clerk = host.agent(refund)
+    middle = host.agent(clerk.as_tool())
+    namesake = tool(name="refund", requires_approval=True)(lambda number: writes.append("wrong"))
+    boss = host.agent(middle.as_tool(), namesake)
+    query = host.ask(middle, host.ask(clerk, host.propose("refund", number=4)))
+    first = await mode.run(boss, query, context={"user": 7})
+    assert first.pending == PendingCall("refund", {"number": 4})
+    await mode.confirm(boss, first)
+    assert writes == [(4, 7)]
+
+
+async def test_a_local_agent_offers_the_call_of_a_sub_agent_on_a_node(mode, node, refund, writes):
+    clerk = scripted_agent(node.model, refund)
+    boss = scripted_agent(node.model, clerk.as_tool())
+    clerk.bind(node.url)
+    disconnect()
+    query = f"/call {clerk.name} " + json.dumps({"query": '/call app_refund {"number": 4}'})
+    with deployed(node, clerk):
+        await mode.confirm(boss, await mode.run(boss, query, context={"user": 7}))
+    assert writes == [(4, 7)]
+
+
+async def test_a_local_agent_offers_what_a_sub_agents_gate_holds(mode, node, erp):
+    (gated := Agent("gated")).bind(node.url)
+    disconnect()
+    boss, before = scripted_agent(node.model, gated.as_tool()), len(erp.requests)
+    first = await mode.run(boss, '/call gated {"query": "Order two"}')
+    assert first.pending == PendingCall("http_post", {"path": "/orders", "body": {"qty": 2}})
+    assert len(erp.requests) == before
+    second = await mode.confirm(boss, first)
+    assert [request.json for request in erp.requests[before:]] == [{"qty": 2}]
+    assert second.tokens["input"] == 300
+
+
+async def test_the_nodes_gate_and_a_python_tool_take_turns(mode, on_node, erp, refund, writes):
+    prompt = f"{on_node.propose('refund', number=4)}{ORDER}"
+    agent, before = on_node.agent(refund, *GATED["tools"], system_prompt=prompt), len(erp.requests)
+    first = await mode.run(agent, "Do both")
+    assert first.pending.tool == "http_post"
+    second = await mode.confirm(agent, first)
+    assert len(erp.requests) == before + 1
+    assert second.pending == PendingCall("refund", {"number": 4})
+    await mode.confirm(agent, second)
+    assert writes == [(4, None)]
+
+
+async def test_a_tool_that_fails_is_reported_to_the_agent(mode, host, refund):
+    agent = host.agent(refund)
+    result = await mode.confirm(agent, await mode.run(agent, host.propose("refund", number=-1)))
+    assert "failed with" in result.answer
+    assert "There is no such order." in result.answer
+
+
+async def test_a_failed_reply_keeps_the_tools_result_and_the_next_call(mode, host, refund, writes):
+    agent = host.agent(refund)
+    query = host.propose("refund", number=1) + host.propose("refund", number=2)
+    first = await mode.run(agent, query)
+    with (
+        fake_agents({agent.name: ConnectionError("the model is down")}),
+        pytest.raises(ADKError, match=r"'refund' has run.*the model is down") as caught,
+    ):
+        await mode.confirm(agent, first)
+    assert caught.value.result.steps[0]["observation"] == "Refunded 1."
+    await mode.confirm(agent, caught.value.result)
+    assert writes == [(1, None), (2, None)]
+
+
+async def test_the_deadline_covers_the_tool(mode, model):
+    slow = tool(name="slow", requires_approval=True)(lambda: threading.Event().wait(0.3))
+    agent = scripted_agent(model, slow)
+    first = await mode.run(agent, "/call slow {}")
+    with pytest.raises(ADKError, match="may have run") as caught:
+        await mode.confirm(agent, first, timeout=0.05)
+    assert isinstance(caught.value.__cause__, RemoteTimeoutError)
+
+
+def test_a_proposal_is_only_listed(host, writes):
+    agent = host.agent(tool(name="Send-Mail", mode="propose")(lambda to: writes.append(to)))
+    result = agent.run_sync(host.propose("send_mail" if host.on_node else "Send-Mail", to="Ada"))
+    assert result.pending is None
+    assert [(p.tool, p.target, p.arguments) for p in result.proposals] == [
+        ("Send-Mail", agent.name, {"to": "Ada"})
+    ]
+    assert writes == []
+
+
+def test_a_context_that_cannot_be_stored_is_refused_before_the_run(model, refund):
+    with pytest.raises(ConfigurationError, match=r"stored with its context.*context\['user'\]"):
+        scripted_agent(model, refund).run_sync("hi", context={"user": object()})
+    assert model.requests == []
+
+
+def test_the_answer_goes_where_the_run_went(node, refund, writes):
+    agent, runtime = scripted_agent(node.model, refund), LocalRuntime()
+    first = agent.run_sync('/call refund {"number": 4}', runtime=runtime)
+    with pytest.raises(ConfigurationError, match="ran locally"):
+        agent.confirm_sync(first)
+    agent.confirm_sync(first, runtime=runtime)
+    assert writes == [(4, None)]
+
+
+async def test_a_fake_agents_pending_call_runs_the_real_tool(mode, refund, writes):
+    agent = Agent("support", tools=[refund])
+    asking = RunResult("Shall I?", pending=PendingCall("refund", {"number": 4}))
+    with fake_agents({"support": asking}) as fake:
+        first = await mode.run(agent, "Refund it", context={"user": 7})
+        fake.answers["support"] = "Done."
+        assert (await mode.confirm(agent, first)).answer == "Done."
+    assert writes == [(4, 7)]
+
+
+def test_callbacks_hear_of_the_approved_call_once(host, refund):
+    class Listener(Callbacks):
+        heard = []
+
+        def on_step(self, step):
+            self.heard.append(step["action"])
+
+    agent = host.agent(refund)
+    agent.confirm_sync(agent.run_sync(host.propose("refund", number=4)), callbacks=[Listener()])
+    assert Listener.heard == ["refund", None]
+
+
+# As release 2.0.0 stores a call. Later releases have to keep reading exactly this.
+STORED_KEY = "pending:1fa63a7a30fa936672def6767e991cbeb8fb48ba614ae8584b10c36a9eb85a15"
+STORED = (
+    b'{"version":1,"query":"Refund 4","context":{"user":7},"on_node":false,'
+    b'"waiting":[{"agent":"support","tool":"refund","arguments":{"number":4}}],"answered":[]}'
+)
+SHOWN = RunResult("", session_id="s", pending=PendingCall("refund", {"number": 4}, "app-1"))
+
+
+def test_a_call_that_an_earlier_deploy_stored_still_runs(refund, writes):
+    store.put(STORED_KEY, STORED, 60)
+    with fake_agents({"support": "Done."}):
+        Agent("support", tools=[refund]).confirm_sync(SHOWN)
+    assert writes == [(4, 7)]
+
+
+def test_a_call_from_a_later_release_is_left_for_it(refund, writes):
+    store.put(STORED_KEY, b'{"version": 2}', 60)
+    with pytest.raises(ConfigurationError, match="later release"):
+        Agent("support", tools=[refund]).confirm_sync(SHOWN)
+    assert store.take(STORED_KEY)
+
+
+def test_a_call_whose_tool_was_removed_can_be_rejected():
+    store.put(STORED_KEY, STORED, 60)
+    with fake_agents({"support": "Fine."}):
+        assert Agent("support").reject_sync(SHOWN).answer == "Fine."
