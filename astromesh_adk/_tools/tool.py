@@ -102,7 +102,9 @@ class Tool(Generic[P, R]):
             return self
         if (method := function.__get__(instance, owner)) is function:
             return self
-        return Tool(method, **self._settings())
+        bound: Tool[..., R] = Tool(**self._settings())
+        vars(bound).update(function=method, __wrapped__=method, __doc__=self.__doc__)
+        return bound
 
     def __repr__(self) -> str:
         return f"Tool({self.name!r})"

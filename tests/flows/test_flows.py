@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import sys
 
+import penguiflow
 import pytest
 
 from astromesh_adk import ADKError, Agent, ConfigurationError, remote, streaming, sync
@@ -318,3 +319,45 @@ async def test_a_node_has_its_consumers_scope_and_closing_ends_its_run(mode, pip
             await anext(stream := mode.stream_flow(flow, message()))
         await stream.aclose()
         await eventually(mode, lambda: scoped.hangups)
+
+
+async def test_the_queue_size_sets_how_far_a_node_runs_ahead(mode):
+    emitted = []
+
+    async def count(message, ctx):
+        for n in range(100):
+            await ctx.emit(n)
+            emitted.append(n)
+
+    module = streaming if mode.name == "async" else sync
+    made = module.create(mode.Node(count).to(), queue_maxsize=2)
+    async with mode.block(made) as flow:
+        await flow.emit(message())
+        await eventually(mode, lambda: len(emitted) == 2)
+        await mode.sleep(0.05)
+        assert emitted == [0, 1]
+        assert [await flow.fetch() for _ in range(100)] == list(range(100))
+
+
+async def test_chunks_can_enter_a_flow_from_outside(mode):
+    sent = message()
+    async with mode.create(mode.Node(forward).to()) as flow:
+        await flow.emit_chunk(parent=sent, text="a")
+        await flow.emit_chunk(parent=sent, text="b", seq=7)
+        await flow.emit_chunk(parent=sent, text="", done=True)
+        assert [(await flow.fetch()).payload.seq for _ in range(3)] == [0, 7, 8]
+
+
+@pytest.mark.parametrize("module", [streaming, sync])
+def test_penguiflows_options_are_taken_or_refused_by_name(module):
+    node = module.Node(forward, policy=module.NodePolicy(validate="none", max_retries=0))
+    assert node.policy.validate == "none"
+    for name, use in {
+        "max_retries": lambda: module.NodePolicy(max_retries=2),
+        "timeout_s": lambda: module.Node(forward, policy=penguiflow.NodePolicy(timeout_s=1)),
+        "allow_cycle": lambda: module.Node(forward, allow_cycle=True),
+        "middlewares": lambda: module.create(node.to(), middlewares=[print]),
+        "registry": lambda: module.create(node.to()).run(registry=object()),
+    }.items():
+        with pytest.raises(ConfigurationError, match=f"{name}: keep PenguiFlow's own flow"):
+            use()

@@ -366,14 +366,18 @@ def test_an_unfinished_subclass_is_refused():
             Agent("a", tools=[entry])
 
 
+def unfolded(moment):
+    return moment.replace(fold=0)  # which JSON does not carry
+
+
 LEAVES = [
     (int, st.integers()),
     (float, st.floats(allow_nan=False, allow_infinity=False)),
     (bool, st.booleans()),
     (str, st.text(max_size=5)),
     (Decimal, st.decimals(allow_nan=False, allow_infinity=False)),
-    (date | datetime, st.dates() | st.datetimes()),
-    (time, st.times()),
+    (date | datetime, st.dates() | st.datetimes().map(unfolded)),
+    (time, st.times().map(unfolded)),
     (uuid.UUID, st.uuids()),
     (Rate, st.sampled_from(Rate)),
     (Literal["a", 1], st.sampled_from(["a", 1])),

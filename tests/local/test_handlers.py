@@ -83,7 +83,7 @@ async def test_hooks_fire_in_order_and_for_a_sub_agent(ask, options):
 
 
 async def test_hooks_fire_for_a_run_on_a_node(ask, node):
-    watched = Watched("builtin")
+    watched = Watched("clock")
     await ask("/call datetime_now {}\n/say now", watched)
     assert watched.heard == [("before", "/call"), ("datetime_now", {}), ("left", "now")]
 

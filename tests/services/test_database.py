@@ -1,0 +1,91 @@
+"""Tools and handlers that use Django's ORM, on real PostgreSQL with a pool of four."""
+
+import glob
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+
+from astromesh_adk.testing import scripted_model
+from tests.support.apps import uvicorn
+from tests.support.processes import ROOT, service
+from tests.support.server import reserved_port
+
+THIRTY = "The tool said: 30"
+
+
+@pytest.fixture(scope="module")
+def database_port():
+    programs = os.path.dirname(
+        shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"))
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        as_user = []
+        if os.geteuid() == 0:  # which PostgreSQL refuses to run as
+            shutil.chown(folder, "nobody")
+            as_user = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
+        create = [f"{programs}/initdb", "-D", folder, "-U", "site", "-A", "trust", "--no-sync"]
+        subprocess.run([*as_user, *create], cwd=folder, check=True, capture_output=True)
+        port = reserved_port()
+        start = [
+            f"{programs}/postgres",
+            "-D",
+            folder,
+            "-h",
+            "127.0.0.1",
+            "-p",
+            port,
+            "-k",
+            "",
+            "-F",
+        ]
+        with service([*as_user, *start], port, folder):
+            yield port
+
+
+@pytest.fixture(scope="module")
+def site(database_port):
+    app = "tests.services.orm_site:application"
+    with (
+        scripted_model() as model,
+        uvicorn(app, ROOT, DATABASE_PORT=str(database_port), MODEL_URL=model.url) as url,
+        httpx.Client(base_url=url, timeout=100, trust_env=False, limits=httpx.Limits()) as client,
+    ):
+        yield lambda path, q="": client.get(path, params={"q": q}).raise_for_status().json()
+
+
+@pytest.mark.parametrize("agent", ["plain", "handled"])
+@pytest.mark.parametrize("view", ["run", "stream_sync", "batch", "batch_sync"])
+def test_two_hundred_runs_leave_the_pool_to_other_views(site, view, agent):
+    requests = 1 if view.startswith("batch") else 200
+    with ThreadPoolExecutor(20) as pool:
+        runs = [pool.submit(site, f"{view}/{agent}", "/call count") for _ in range(requests)]
+        while not all(run.done() for run in runs):
+            assert site("ping") == 30
+            time.sleep(0.05)
+    assert [answer for run in runs for answer in run.result()] == [THIRTY] * 200
+    assert site("free") == 4
+
+
+def test_the_async_orm_works_in_a_blocking_batch(site):
+    assert site("batch_sync/plain", "/call count_async") == [THIRTY] * 200
+    assert site("free") == 4
+
+
+@pytest.mark.parametrize("agent", ["plain", "handled"])
+@pytest.mark.parametrize("tool", ["count", "count_async"])
+def test_a_blocking_run_shares_the_views_transaction_and_leaves_it_open(site, agent, tool):
+    assert site(f"in_transaction/{agent}", f"/call {tool}") == ["The tool said: 31"]
+
+
+@pytest.mark.parametrize("view", ["run", "stream_sync"])
+def test_a_queryset_from_an_async_tool_is_read_whole(site, view):
+    [answer] = site(f"{view}/plain", "/call rows")
+    assert len(json.loads(answer.removeprefix("The tool said: "))["rows"]) == 30
+    assert site("free") == 4
