@@ -57,9 +57,9 @@ async def _run_on_target(
             if isinstance(target, Endpoint) and has_own_tools(call.agent):
                 from astromesh_adk._app_tools.run_async import run_with_app_tools
 
-                result = await run_with_app_tools(run_on_node, target, call, deadline, sink)
+                result = await run_with_app_tools(_run_on_node, target, call, deadline, sink)
             elif isinstance(target, Endpoint):
-                result = check_needed_no_tools(await run_on_node(target, call, deadline, sink))
+                result = check_needed_no_tools(await _run_on_node(target, call, deadline, sink))
             elif isinstance(target, FakeAgents):
                 result = await _run_on_fake(target, call, sink)
             else:
@@ -75,6 +75,17 @@ async def _run_on_target(
     result.session_id = call.session_id
     result.latency_ms = deadline.elapsed() * 1000
     return result
+
+
+async def _run_on_node(
+    endpoint: Endpoint, call: Call, deadline: Deadline, sink: EventSink[StreamEvent] | None
+) -> RunResult:
+    if call.decision is None:
+        return await run_on_node(endpoint, call, deadline, sink)
+    from astromesh_adk._remote.gate_async import confirm_at_gate, reject_at_gate
+
+    answer = confirm_at_gate if call.decision.approved else reject_at_gate
+    return await answer(call, call.decision.pending_id, deadline, sink)
 
 
 async def _run_on_fake(
