@@ -1,14 +1,12 @@
 """Streams on their way to a browser."""
 
 from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
 from typing import Any, TypeAlias
 
 from astromesh_adk._browser import events
-from astromesh_adk._concurrency.background_async import AsyncBackgroundIterator, with_pauses
 from astromesh_adk._concurrency.sources_async import close_source
 from astromesh_adk._concurrency.tasks_asyncio import Source, iterate
-from astromesh_adk._core.chunks import Chunk, next_chunk
+from astromesh_adk._core.chunks import Chunk, next_chunk, position_after
 from astromesh_adk._core.results import StreamEvent
 
 Streamable: TypeAlias = Source[StreamEvent] | Source[Chunk]
@@ -28,31 +26,18 @@ def ws_messages(source: Streamable) -> AsyncGenerator[str, None]:
     return _serialize(source, events.as_ws_message)
 
 
-async def sse_body(
-    stream: AsyncBackgroundIterator[StreamEvent], heartbeat: float | None
-) -> AsyncGenerator[bytes, None]:
-    """Yields a response's body. Heartbeats keep proxies waiting, and find a browser that left."""
-    texts = _serialize(with_pauses(stream, heartbeat), events.as_sse_event)
-    async with stream, aclosing(texts):
-        yield events.OPENING
-        async for text in texts:
-            yield text.encode()
-
-
 async def _serialize(
     source: Any, render: Callable[[Chunk, bool], str]
 ) -> AsyncGenerator[str, None]:
     last: Chunk | None = None
     try:
         async for item in iterate(source):
-            if item is None:
-                yield events.HEARTBEAT
-                continue
             if type(item) is StreamEvent:
                 item = next_chunk(item, last)
             text, last = render(item, False), item
             yield text
     except Exception:
-        yield render(events.failure_chunk(last), True)
+        events.log_failure()
+        yield render(events.failure_chunk(*position_after(last)), True)
     finally:
         await close_source(source)

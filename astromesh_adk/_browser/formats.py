@@ -24,7 +24,7 @@ _spaced_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_pl
 
 
 def chunk_to_ws_json(chunk: Chunk, *, extra: Mapping[str, Any] | None = None) -> str:
-    """A JSON object with `stream_id`, `seq`, `text`, `done`, `meta` and the entries of `extra`.
+    """Returns JSON with `stream_id`, `seq`, `text`, `done`, `meta` and the entries of `extra`.
 
     Datetimes, UUIDs and Decimals become strings. NaN and infinity become null.
 
@@ -40,10 +40,15 @@ def chunk_to_ws_json(chunk: Chunk, *, extra: Mapping[str, Any] | None = None) ->
     }
     if extra:
         payload.update(extra)
+    return to_json(payload)
+
+
+def to_json(value: object) -> str:
+    """Returns JSON on one line."""
     try:
-        return _compact_json(payload).decode()
+        return _compact_json(value).decode()
     except ENCODE_ERRORS:
-        return _repaired_json(payload, ensure_ascii=True)  # which escapes a lone surrogate
+        return _repaired_json(value, ensure_ascii=True)  # which escapes a lone surrogate
 
 
 def format_sse_event(
@@ -53,11 +58,11 @@ def format_sse_event(
     retry_ms: int | None = None,
     as_json: bool = False,
 ) -> str:
-    """One server-sent event, named `event_name` or else "chunk" or "done", with `seq` as its id.
+    """Returns a server-sent event with the id `seq`, named `event_name`, "chunk" or "done".
 
     The data is each line of the text, then `meta` as JSON if there is any. A browser reads every
     line break as "\\n" and cannot tell text from `meta`; `as_json=True` loses nothing, and sends
-    what `chunk_to_ws_json` gives.
+    what `chunk_to_ws_json` returns.
 
     Raises:
         ConfigurationError: `event_name` holds a line break, `retry_ms` or `seq` is not a whole
@@ -87,7 +92,7 @@ def format_sse_event(
 
 
 def _repaired_json(value: object, *, ensure_ascii: bool) -> str:
-    """The slow way, for NaN, keys that are not text, and lone surrogates."""
+    """Encodes what the fast encoders refuse: NaN, keys that are not text, lone surrogates."""
     try:
         try:
             text = json.dumps(value, default=_plain)

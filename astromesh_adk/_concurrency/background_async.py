@@ -6,7 +6,8 @@ however slowly the items are read.
 
 import contextvars
 import functools
-from collections.abc import AsyncGenerator, Callable
+import operator
+from collections.abc import Callable
 from typing import Generic, Self, TypeVar
 
 from astromesh_adk._concurrency.queue_async import ClosableQueue, QueueClosed
@@ -55,6 +56,7 @@ class AsyncBackgroundIterator(Generic[T]):
         self._job = functools.partial(_produce, produce, self._queue)
         self._context = contextvars.copy_context()
         self._worker: Worker | None = None
+        self._make_call: Callable[[Callable[[], None]], None] = operator.call
 
     def __aiter__(self) -> Self:
         return self
@@ -65,7 +67,7 @@ class AsyncBackgroundIterator(Generic[T]):
         except IndexError:
             pass
         try:
-            await self._wait_ready(None)
+            await self._wait_ready()
             return await self._queue.get()
         except QueueClosed:
             raise StopAsyncIteration from None
@@ -92,18 +94,15 @@ class AsyncBackgroundIterator(Generic[T]):
     def __del__(self) -> None:
         self._stop()
 
-    async def _wait_ready(self, seconds: float | None) -> bool:
+    async def _wait_ready(self) -> None:
         queue, executor = self._queue, self._executor
         if self._worker is None and not queue.ended:
             self._worker = Worker(self._job, self._context)
         while not queue.is_ready():
             if executor.waiting:
-                executor.run_next()
-            elif not await queue.changed.wait_until(
-                lambda: queue.is_ready() or executor.waiting, seconds
-            ):
-                return False
-        return True
+                self._make_call(executor.run_next)
+            else:
+                await queue.changed.wait_until(lambda: queue.is_ready() or executor.waiting, None)
 
     def _stop(self, next_read_error: Exception | None = None) -> None:
         producing = not self._queue.ended
@@ -112,19 +111,19 @@ class AsyncBackgroundIterator(Generic[T]):
             self._worker.cancel()
 
 
-async def with_pauses(
-    items: AsyncBackgroundIterator[T], seconds: float | None
-) -> AsyncGenerator[T | None, None]:
-    """Yields each item, and None whenever `seconds` pass without one. Closes `items` at the end."""
-    async with items:
-        while True:
-            while not await items._wait_ready(seconds):
-                yield None
-            try:
-                item = await anext(items)
-            except StopAsyncIteration:
-                return
-            yield item
+def interrupt(items: AsyncBackgroundIterator[T], error: Exception) -> None:
+    """Stops the producer if it is still at work. The reader gets what is queued, then `error`."""
+    if not items._queue.ended:
+        items._queue.end(error)
+        if items._worker:
+            items._worker.cancel()
+
+
+def delegate_calls(
+    items: AsyncBackgroundIterator[T], make_call: Callable[[Callable[[], None]], None]
+) -> None:
+    """Passes the calls that the reader's thread would make to `make_call`, which waits for each."""
+    items._make_call = make_call
 
 
 async def _produce(produce: Callable[[], Returns[None]], queue: ClosableQueue[T]) -> None:

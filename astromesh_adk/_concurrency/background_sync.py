@@ -7,7 +7,8 @@ however slowly the items are read.
 
 import contextvars
 import functools
-from collections.abc import Callable, Generator
+import operator
+from collections.abc import Callable
 from typing import Generic, Self, TypeVar
 
 from astromesh_adk._concurrency.queue_sync import ClosableQueue, QueueClosed
@@ -56,6 +57,7 @@ class BackgroundIterator(Generic[T]):
         self._job = functools.partial(_produce, produce, self._queue)
         self._context = contextvars.copy_context()
         self._worker: Worker | None = None
+        self._make_call: Callable[[Callable[[], None]], None] = operator.call
 
     def __iter__(self) -> Self:
         return self
@@ -66,7 +68,7 @@ class BackgroundIterator(Generic[T]):
         except IndexError:
             pass
         try:
-            self._wait_ready(None)
+            self._wait_ready()
             return self._queue.get()
         except QueueClosed:
             raise StopIteration from None
@@ -93,18 +95,15 @@ class BackgroundIterator(Generic[T]):
     def __del__(self) -> None:
         self._stop()
 
-    def _wait_ready(self, seconds: float | None) -> bool:
+    def _wait_ready(self) -> None:
         queue, executor = self._queue, self._executor
         if self._worker is None and not queue.ended:
             self._worker = Worker(self._job, self._context)
         while not queue.is_ready():
             if executor.waiting:
-                executor.run_next()
-            elif not queue.changed.wait_until(
-                lambda: queue.is_ready() or executor.waiting, seconds
-            ):
-                return False
-        return True
+                self._make_call(executor.run_next)
+            else:
+                queue.changed.wait_until(lambda: queue.is_ready() or executor.waiting, None)
 
     def _stop(self, next_read_error: Exception | None = None) -> None:
         producing = not self._queue.ended
@@ -113,17 +112,19 @@ class BackgroundIterator(Generic[T]):
             self._worker.cancel()
 
 
-def with_pauses(items: BackgroundIterator[T], seconds: float | None) -> Generator[T | None, None]:
-    """Yields each item, and None whenever `seconds` pass without one. Closes `items` at the end."""
-    with items:
-        while True:
-            while not items._wait_ready(seconds):
-                yield None
-            try:
-                item = next(items)
-            except StopIteration:
-                return
-            yield item
+def interrupt(items: BackgroundIterator[T], error: Exception) -> None:
+    """Stops the producer if it is still at work. The reader gets what is queued, then `error`."""
+    if not items._queue.ended:
+        items._queue.end(error)
+        if items._worker:
+            items._worker.cancel()
+
+
+def delegate_calls(
+    items: BackgroundIterator[T], make_call: Callable[[Callable[[], None]], None]
+) -> None:
+    """Passes the calls that the reader's thread would make to `make_call`, which waits for each."""
+    items._make_call = make_call
 
 
 def _produce(produce: Callable[[], Returns[None]], queue: ClosableQueue[T]) -> None:

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import attrs
 
-from astromesh_adk._core.results import StreamEvent
+from astromesh_adk._core.results import RunResult, StreamEvent
 
 
 def new_id() -> str:
@@ -67,15 +67,35 @@ def is_chunk(payload: object) -> bool:
 def chunk_parts(event: StreamEvent, details: bool = False) -> tuple[str, bool, dict[str, Any]]:
     """Returns the text, `done` and meta of an event's chunk."""
     meta: dict[str, Any] = {}
-    if step := event.step:
+    if (step := event.step) and event.type == "tool_result":
+        meta.update(tool_result=step.get("name"), ok=step.get("ok"))
+        if details:
+            meta["output"] = step.get("output")
+    elif step:
         meta["tool"] = step.get("name")
         if details:
             meta["arguments"] = step.get("arguments")
     elif result := event.result:
-        meta["answer"] = result.answer
-        if details:
-            meta.update(tokens=result.tokens, cost=result.cost, session_id=result.session_id)
+        meta = {"answer": result.answer, **result_summary(result, details)}
+        if result.pending:
+            meta["pending"] = attrs.asdict(result.pending)
+    if event.agent:
+        meta["agent"] = event.agent
     return event.content, event.type == "done", meta
+
+
+def result_summary(result: RunResult, details: bool) -> dict[str, Any]:
+    """Returns what a browser may know of a result, besides its answer and its pending call."""
+    summary: dict[str, Any] = {}
+    if result.blocked:
+        summary["blocked"] = True
+    if proposals := result.proposals:
+        summary["proposals"] = [
+            attrs.asdict(proposal) if details else {"tool": proposal.tool} for proposal in proposals
+        ]
+    if details:
+        summary.update(tokens=result.tokens, cost=result.cost, session_id=result.session_id)
+    return summary
 
 
 def next_chunk(event: StreamEvent, last: Chunk | None, details: bool = False) -> StreamChunk:

@@ -14,7 +14,8 @@ from astromesh_adk.contrib import asgi, django
 
 
 def view(integration):
-    return lambda request: integration.sse_response(request, Agent("a"), "hi", heartbeat=0.05)
+    options = {"heartbeat": 0.05, "on_disconnect": "cancel", "via": "websocket"}
+    return lambda request: integration.sse_response(request, Agent("a"), "hi", **options)
 
 
 settings.configure(

@@ -40,10 +40,12 @@ async def test_a_browser_gets_text_tool_names_and_the_answer_only(mode, serve, s
     assert events == [
         ("chunk", same | {"seq": 0, "text": TEXT, "meta": {}}),
         ("chunk", same | {"seq": 1, "meta": {"tool": "lookup"}}),
-        ("done", same | {"seq": 2, "done": True, "meta": {"answer": "Yes"}}),
+        ("chunk", same | {"seq": 2, "text": "Yes", "meta": {}}),
+        ("done", same | {"seq": 3, "done": True, "meta": {"answer": "Yes"}}),
     ]
-    _, (_, step), (_, done) = await shown(mode.stream(Agent("a"), "hi").chunks(details=True))
-    assert (step["meta"]["arguments"], done["meta"]["tokens"]["input"]) == ({"pin": "4711"}, 9)
+    _, (_, step), _, (_, done) = await shown(mode.stream(Agent("a"), "hi").chunks(details=True))
+    assert step["meta"]["arguments"] == {"pin": "4711"}
+    assert done["meta"]["tokens"]["input"] == 9
 
 
 async def test_a_failure_is_one_event_and_is_logged_in_full(mode, serve, shown, caplog):

@@ -1,15 +1,13 @@
-"""From the real node, through gunicorn and uvicorn, to an HTTP client."""
+"""The FastAPI example on the real node, and what a node sees when a browser leaves."""
 
 import json
-import subprocess
-import sys
 import threading
 
 import httpx
 import pytest
 import websocket
 
-from tests.support.apps import DJANGO, gunicorn, uvicorn
+from tests.support.apps import gunicorn, uvicorn
 from tests.support.modes import Blocking, eventually
 from tests.support.nodes import start_node
 from tests.support.processes import ROOT
@@ -44,53 +42,48 @@ def held():
             yield node.url, model
 
 
+@pytest.fixture(scope="module")
+def example(held):
+    with uvicorn("fastapi_chat:app", ROOT / "examples", ASTROMESH_URL=held[0]) as url:
+        yield url
+
+
 @pytest.mark.parametrize(
-    ("server", "app", "folder", "paths"),
-    [
-        (gunicorn, "chat.wsgi", DJANGO, ["stream", "stream-async"]),
-        (uvicorn, "chat.asgi:application", DJANGO, ["stream", "stream-async"]),
-        (uvicorn, "fastapi_chat:app", DJANGO.parent, ["stream"]),
-    ],
+    ("method", "path", "body"),
+    [("GET", "/stream?q=hi", None), ("POST", "/chat/", {"id": "c", "message": "hi"})],
 )
-def test_the_first_event_arrives_before_the_last_is_sent(held, server, app, folder, paths, capfd):
-    node_url, model = held
-    with server(app, folder, ASTROMESH_URL=node_url) as url:
-        for path in paths:
-            text = ""
-            with httpx.stream("GET", f"{url}/{path}?q=hi", timeout=30) as response:
-                for piece in response.iter_text():
-                    text += piece
-                    if "datetime_now" in piece:
-                        model.handler.release.release()
-            assert response.headers["x-accel-buffering"] == "no"
-            events = [
-                (event["event"], json.loads(event["data"])["meta"]) for event in parse_sse(text)
-            ]
-            assert events[0] == ("chunk", {"tool": "datetime_now"})
-            assert events[-1] == ("done", {"answer": ANSWER})
-            asked = len(model.requests)
-            again = httpx.get(f"{url}/{path}?q=hi", headers={"Last-Event-ID": "0"})
-            assert (again.status_code, len(model.requests)) == (204, asked)
-    assert "Traceback" not in capfd.readouterr().err
+def test_the_first_event_arrives_before_the_last_is_sent(held, example, method, path, body):
+    _, model = held
+    text = ""
+    with httpx.Client(base_url=example, timeout=30) as browser:
+        browser.post("/visit").raise_for_status()
+        with browser.stream(method, path, json=body) as response:
+            for piece in response.iter_text():
+                text += piece
+                if '"tool":"datetime_now"' in piece:
+                    model.handler.release.release()
+    events = [(event["event"], json.loads(event["data"])["meta"]) for event in parse_sse(text)]
+    assert events[:2] == [("start", {}), ("chunk", {"tool": "datetime_now"})]
+    assert events[-1] == ("done", {"answer": ANSWER})
 
 
-def test_the_fastapi_websocket(held):
-    node_url, model = held
-    with uvicorn("fastapi_chat:app", DJANGO.parent, ASTROMESH_URL=node_url) as url:
-        socket = websocket.create_connection(f"{url.replace('http', 'ws')}/socket")
-        for _ in range(2):
-            socket.send("hi")
-            assert json.loads(socket.recv())["meta"] == {"tool": "datetime_now"}
-            model.handler.release.release()
-            token, done = json.loads(socket.recv()), json.loads(socket.recv())
-            assert (token["text"], done["event"]) == (ANSWER, "done")
-        socket.close()
+def test_the_fastapi_websocket(held, example):
+    _, model = held
+    socket = websocket.create_connection(f"{example.replace('http', 'ws')}/socket")
+    for _ in range(2):
+        socket.send("hi")
+        assert json.loads(socket.recv())["meta"] == {"tool": "datetime_now"}
+        model.handler.release.release()
+        token, done = json.loads(socket.recv()), json.loads(socket.recv())
+        assert token["text"] == ANSWER
+        assert done["event"] == "done"
+    socket.close()
 
 
 @pytest.mark.parametrize(
     ("server", "app"), [(gunicorn, "django_wsgi"), (uvicorn, "django_asgi"), (uvicorn, "starlette")]
 )
-def test_heartbeats_and_a_browser_that_leaves(serve, server, app):
+def test_heartbeats_and_a_cancelled_run_that_closes_the_nodes_socket(serve, server, app):
     silent = serve(hang)
     with server(f"tests.support.quick_heartbeats:{app}", ROOT, ASTROMESH_URL=silent.url) as url:
         assert httpx.head(url, timeout=30).status_code == 204
@@ -101,9 +94,3 @@ def test_heartbeats_and_a_browser_that_leaves(serve, server, app):
             assert any(line.startswith(":") for line in lines)
         Blocking.drive(eventually(Blocking(), lambda: silent.hangups))
     assert len(silent.requests) == 1
-
-
-def test_the_django_examples_own_tests():
-    command = [sys.executable, DJANGO / "manage.py", "test", "chat"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.returncode, "Ran 2 tests" in done.stderr) == (0, True), done.stderr

@@ -1,0 +1,155 @@
+"""The rules for protocols that build an assistant's message from text, thoughts and tool calls.
+
+Their clients can take nothing back, so only text that is known to be the answer goes out as text.
+"""
+
+import abc
+import itertools
+from collections import defaultdict, deque
+from typing import Any, Literal, TypeAlias
+
+from astromesh_adk._browser.formats import to_json
+from astromesh_adk._browser.protocols.encoder import Encoder, Outline
+from astromesh_adk._core.chunks import Chunk, result_summary
+from astromesh_adk._core.results import RunResult, StreamEvent
+
+Outcome: TypeAlias = Literal["completed", "failed", "rejected"]
+
+
+def frames(*events: dict[str, Any]) -> str:
+    return "".join(f"data: {to_json(event)}\n\n" for event in events)
+
+
+class MessageEncoder(Encoder):
+    def __init__(self, outline: Outline) -> None:
+        super().__init__(outline)
+        self._numbers = itertools.count(1)
+        self._text_id: str | None = None
+        self._text: list[str] = []
+        # For each speaker, the tokens that may yet turn out to be the answer.
+        self._held: dict[str | None, list[str]] = {}
+        # A run's own call ids can be missing, or come again in the next turn, so calls get ours.
+        self._running: dict[tuple[Any, ...], deque[str]] = defaultdict(deque)
+        self._decided = outline.decided
+
+    def event(self, event: StreamEvent) -> str:
+        if event.type == "token":
+            return self._settle_rejection() + self._token(event.content, event.agent)
+        step = event.step or {}
+        key = event.agent, step.get("id") or step.get("name")
+        if (decided := self._decided) and decided.id == step.get("id"):
+            return self._settle_decision(step) if event.type == "tool_result" else ""
+        if event.type == "tool_result":
+            waiting = self._running.get(key)
+            return self._tool_result(waiting.popleft(), step) if waiting else ""
+        earlier = self._settle_rejection() + self._close_text() + self._release(event.agent)
+        if (decided := self._decided) and decided.tool == step.get("name"):
+            # At a node's gate, the model carries out an approved call by making it again.
+            self._running[key].append(str(decided.id))
+            self._decided = None
+            return earlier
+        self._running[key].append(call_id := self._new_id())
+        arguments = step.get("arguments") if self.outline.details else None
+        return earlier + self._call(call_id, str(step.get("name")), arguments or {}, event.agent)
+
+    def chunk(self, chunk: Chunk) -> str:
+        return self._show(chunk.text)
+
+    def finish(self, result: RunResult) -> str:
+        events = [self._settle_rejection(), self._close_calls("completed")]
+        for speaker, tokens in list(self._held.items()):
+            if not (result.blocked or result.answer.startswith("".join(tokens))):
+                events.append(self._release(speaker))
+        shown = "".join(self._text)
+        if not result.answer.startswith(shown):
+            events.append(self._close_text())
+            shown = ""
+        events += self._show(result.answer[len(shown) :]), self._close_text()
+        call_id = None
+        if pending := result.pending:
+            call_id = pending.id or self._new_id()
+            events.append(self._call(call_id, pending.tool, pending.arguments or {}, None))
+        events.append(self._finished(call_id, result_summary(result, self.outline.details)))
+        return "".join(events)
+
+    def fail(self, stopped: bool = False) -> str:
+        return self._close_text() + self._close_calls("failed") + self._failed(stopped)
+
+    def _token(self, text: str, speaker: str | None) -> str:
+        if speaker is None and self.outline.tokens == "answer":
+            return self._show(text)
+        earlier = ""
+        if speaker not in self._held:
+            earlier = "".join(map(self._release, list(self._held)))
+        elif self.outline.tokens == "replies":
+            if self._held[speaker] == [text]:
+                return ""
+            earlier = self._release(speaker)
+        self._held.setdefault(speaker, []).append(text)
+        return earlier
+
+    def _show(self, text: str) -> str:
+        if not text:
+            return ""
+        opening = ""
+        if self._text_id is None:
+            self._text_id = self._new_id()
+            opening = self._text_start(self._text_id)
+        self._text.append(text)
+        return opening + self._text_delta(self._text_id, text)
+
+    def _close_text(self) -> str:
+        text_id, self._text_id, self._text = self._text_id, None, []
+        return self._text_end(text_id) if text_id else ""
+
+    def _release(self, speaker: str | None) -> str:
+        """Sends a speaker's held tokens as a thought, now that they are not the answer."""
+        if text := "".join(self._held.get(speaker, ())):
+            self._held[speaker] = []
+            return self._thought(self._new_id(), text, speaker)
+        return ""
+
+    def _tool_result(self, call_id: str, step: dict[str, Any]) -> str:
+        output = step.get("output") if self.outline.details else None
+        return self._outcome(call_id, "completed" if step.get("ok") else "failed", output)
+
+    def _settle_decision(self, step: dict[str, Any]) -> str:
+        assert self._decided
+        call_id, self._decided = str(self._decided.id), None
+        if self.outline.approved:
+            return self._tool_result(call_id, step)
+        return self._outcome(call_id, "rejected", None)
+
+    def _settle_rejection(self) -> str:
+        """Reports a rejection once the run goes on, which shows that it was accepted."""
+        return self._settle_decision({}) if self._decided and not self.outline.approved else ""
+
+    def _close_calls(self, outcome: Outcome) -> str:
+        """Ends the calls that got no result, or a page would show them running for ever."""
+        events = [
+            self._outcome(call_id, outcome, None)
+            for call_id in itertools.chain.from_iterable(self._running.values())
+        ]
+        if self._decided and outcome == "completed":  # approved, but never carried out
+            events.append(self._outcome(str(self._decided.id), "failed", None))
+        return "".join(events)
+
+    def _new_id(self) -> str:
+        return f"{self.outline.turn_id}-{next(self._numbers)}"
+
+    @abc.abstractmethod
+    def _text_start(self, text_id: str) -> str: ...
+    @abc.abstractmethod
+    def _text_delta(self, text_id: str, text: str) -> str: ...
+    @abc.abstractmethod
+    def _text_end(self, text_id: str) -> str: ...
+    @abc.abstractmethod
+    def _thought(self, thought_id: str, text: str, speaker: str | None) -> str: ...
+    @abc.abstractmethod
+    def _call(self, call_id: str, name: str, arguments: Any, speaker: str | None) -> str: ...
+    @abc.abstractmethod
+    def _outcome(self, call_id: str, outcome: Outcome, output: str | None) -> str: ...
+    @abc.abstractmethod
+    def _finished(self, pending_id: str | None, summary: dict[str, Any]) -> str: ...
+    @abc.abstractmethod
+    def _failed(self, stopped: bool) -> str: ...
