@@ -1,0 +1,82 @@
+"""The events that a chat's request gets: those of its own turn, or another's from the store."""
+
+import contextlib
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from astromesh_adk._browser.events import log_failure
+from astromesh_adk._browser.options import HEARTBEAT, ResponseOptions
+from astromesh_adk._browser.protocols.encoder import Outline
+from astromesh_adk._browser.turn_async import AsyncTurn
+from astromesh_adk._chat.chat import NewTurn, Replay
+from astromesh_adk._chat.recorder_async import AsyncStoreRecorder
+from astromesh_adk._chat.records import LAST, PAGE_BYTES, PAGE_SECONDS
+from astromesh_adk._concurrency.tasks_asyncio import sleep
+from astromesh_adk._run.stream_async import AsyncRunStream
+from astromesh_adk._store import store_async as store
+from astromesh_adk.exceptions import ADKError
+
+_QUICKEST_POLL, _SLOWEST_POLL = 0.05, 0.5
+
+
+async def chat_body(
+    request: object, reply: NewTurn | Replay, options: ResponseOptions
+) -> AsyncGenerator[bytes, None]:
+    if isinstance(reply, Replay):
+        body = _replay(reply, options)
+    else:
+        encoder = options.encoder(reply.outline)
+        stream = reply.variables.run(lambda: AsyncRunStream(reply.call))
+        body = AsyncTurn(
+            request, stream, encoder, options, AsyncStoreRecorder(reply, encoder)
+        ).body()
+    async with aclosing(body):
+        async for events in body:
+            yield events
+    with contextlib.suppress(ADKError):  # at worst, a reload shows the turn once more
+        await store.put(reply.ticket.delivered, b"1", PAGE_SECONDS)
+
+
+async def _replay(replay: Replay, options: ResponseOptions) -> AsyncGenerator[bytes, None]:
+    sent, last_sent = 0, time.monotonic()
+    unsent = bytearray()
+    try:
+        async for piece in _follow(replay):
+            unsent += piece
+            # A page can end inside an event, and an error event may have to come next.
+            if (end := unsent.rfind(b"\n\n", max(0, len(unsent) - len(piece) - 1))) >= 0:
+                events = bytes(unsent[: end + 2])
+                del unsent[: end + 2]
+                sent += events.count(b"\n\n")
+            elif options.heartbeat and time.monotonic() - last_sent >= options.heartbeat:
+                events = HEARTBEAT
+            else:
+                continue
+            yield events
+            last_sent = time.monotonic()
+    except ADKError:
+        log_failure()
+        encoder = options.encoder(Outline(answer_id=replay.ticket.answer_id))
+        yield encoder.fail_after(sent).encode()
+
+
+async def _follow(replay: Replay) -> AsyncGenerator[bytes, None]:
+    """Yields what is new at each look, which may be nothing, until the turn's last page."""
+    ticket, position, pause = replay.ticket, replay.start, _QUICKEST_POLL
+    was_running = True
+    while True:
+        number, offset = divmod(position, PAGE_BYTES)
+        lock, page = await store.get_many([replay.keys.lock, ticket.page(number)])
+        piece = page[1 + offset :] if page else b""
+        position += len(piece)
+        yield piece
+        if page and page.startswith(LAST):
+            return
+        if not (piece or was_running):
+            raise ADKError("The worker that ran this turn is gone")
+        # Judged after one more look, as the turn may have ended between the two reads.
+        was_running = lock == ticket.pack()
+        pause = _QUICKEST_POLL if piece else min(pause * 1.5, _SLOWEST_POLL)
+        if was_running and offset + len(piece) < PAGE_BYTES:
+            await sleep(pause)

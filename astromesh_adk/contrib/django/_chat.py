@@ -1,0 +1,126 @@
+"""A chat's whole server side, for Django."""
+
+from collections.abc import Callable
+from typing import Any
+
+from astromesh_adk._browser.admission import Refusal
+from astromesh_adk._browser.options import (
+    DEFAULT_HEARTBEAT,
+    OnDisconnect,
+    OnError,
+    OnResult,
+    Protocol,
+    ResponseOptions,
+)
+from astromesh_adk._chat.chat import Chat, ChatTurn, ContextOf, NewTurn, OwnerOf, Replay
+from astromesh_adk._chat.requests import MAX_BODY_BYTES, check_headers
+from astromesh_adk._core.chunks import new_id
+from astromesh_adk._core.extras import needs_extra
+from astromesh_adk.agents import Agent
+from astromesh_adk.contrib.django._sse import is_under_asgi, outlive_view, refused
+from astromesh_adk.exceptions import ConfigurationError
+
+with needs_extra("django", "astromesh_adk.contrib.django"):
+    from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+    from django.urls import URLPattern, path
+    from django.views.decorators.csrf import csrf_protect
+    from django.views.decorators.http import require_http_methods
+
+
+def chat_urls(
+    agent: Agent[Any],
+    *,
+    owner: OwnerOf | None = None,
+    allow_anonymous: bool = False,
+    context: ContextOf | None = None,
+    protocol: Protocol = "chunks",
+    on_result: OnResult | None = None,
+    on_error: OnError | None = None,
+    on_disconnect: OnDisconnect = "finish",
+    details: bool = False,
+    heartbeat: float | None = DEFAULT_HEARTBEAT,
+    **run_options: Any,
+) -> list[URLPattern]:
+    """Returns URLs to `include`: a POST to the prefix, `<chat id>/stream` and `<chat id>/stop`.
+
+    `context` and the hooks find a `ChatTurn` in `request.chat`. The other arguments are those of
+    `sse_response`.
+
+    Args:
+        agent: An agent or a team.
+        owner: Returns the id of the request's user, or None to refuse the request with a 401.
+            By default it is the primary key of the signed-in user.
+        allow_anonymous: Let a visitor who is not signed in own chats, by their Django session.
+        context: Returns the run's context for a request.
+
+    Raises:
+        ConfigurationError: An argument is not valid.
+    """
+    # Imported here, as Django loads this package at start-up.
+    from astromesh_adk._chat import body_async, body_sync
+    from astromesh_adk._chat import endpoints_sync as endpoints
+
+    if owner and allow_anonymous:
+        raise ConfigurationError("Pass owner or allow_anonymous: owner alone decides who may chat")
+    options = ResponseOptions(protocol, on_result, on_error, on_disconnect, details, heartbeat)
+    owner = owner or (_user_or_visitor if allow_anonymous else _signed_in_user)
+    chat = Chat(agent, options, owner, context, run_options, _attach)
+
+    def send(request: HttpRequest, reply: NewTurn | Replay) -> HttpResponseBase:
+        if isinstance(reply, NewTurn):
+            outlive_view(reply.variables)
+        mode = body_async if is_under_asgi(request) else body_sync
+        return StreamingHttpResponse(
+            mode.chat_body(request, reply, options), headers=options.headers
+        )
+
+    def submit(request: HttpRequest, user: object) -> HttpResponseBase:
+        check_headers(request.content_type, request.headers.get("content-length"))
+        # Not request.body, whose limit is meant for forms, and leaves no room for a file.
+        body = request.read(MAX_BODY_BYTES + 1)
+        return send(request, endpoints.submit(chat, request, user, body))
+
+    def resume(request: HttpRequest, user: object, chat_id: str) -> HttpResponseBase:
+        return send(request, endpoints.resume(chat, user, chat_id))
+
+    def stop(request: HttpRequest, user: object, chat_id: str) -> HttpResponseBase:
+        endpoints.stop(chat, user, chat_id)
+        return HttpResponse(status=204)
+
+    def route(pattern: str, method: str, answer: Callable[..., HttpResponseBase]) -> URLPattern:
+        @require_http_methods([method])
+        @csrf_protect  # also in a project that lacks the middleware
+        def view(request: HttpRequest, **captured: str) -> HttpResponseBase:
+            chat_id = [captured["chat_id"]] if pattern else []  # the prefix may capture more
+            try:
+                return answer(request, endpoints.identify(chat, request), *chat_id)
+            except Refusal as refusal:
+                return refused(refusal)
+
+        return path(pattern, view)
+
+    return [
+        route("", "POST", submit),
+        route("<str:chat_id>/stream", "GET", resume),
+        route("<str:chat_id>/stop", "POST", stop),
+    ]
+
+
+def _attach(request: Any, turn: ChatTurn) -> None:
+    request.chat = turn
+
+
+def _signed_in_user(request: HttpRequest) -> str | None:
+    if not hasattr(request, "user"):
+        raise ConfigurationError(
+            "chat_urls needs Django's AuthenticationMiddleware, or owner=, or allow_anonymous=True"
+        )
+    return str(request.user.pk) if request.user.is_authenticated else None
+
+
+def _user_or_visitor(request: HttpRequest) -> str:
+    if hasattr(request, "user") and (user := _signed_in_user(request)):
+        return user
+    if not hasattr(request, "session"):
+        raise ConfigurationError("allow_anonymous=True needs Django's SessionMiddleware")
+    return f"visitor:{request.session.setdefault('astromesh_adk.visitor', new_id())}"

@@ -1,0 +1,215 @@
+"""One app, for each framework and server. Its hooks and tools write to a journal in SQLite.
+
+A chat is at `/<agent>/<protocol>/`, and a request's user is its `X-User` header.
+"""
+
+import asyncio
+import json
+import os
+import threading
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import django
+from django.conf import settings
+from django.core.asgi import get_asgi_application
+from django.core.wsgi import get_wsgi_application
+from django.db import connection
+from django.http import HttpResponse
+from django.urls import include, path
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.routing import Mount, Route
+
+from astromesh_adk import Agent, LocalRuntime, RunContext, ToolError, connect, tool
+from astromesh_adk._browser import admission
+from astromesh_adk.contrib import asgi
+from astromesh_adk.contrib import django as django_adk
+from astromesh_adk.streaming import StreamChunk
+
+FOLDER = Path(os.environ["SITE_FOLDER"])
+PROTOCOLS = "chunks", "vercel", "ag-ui"
+admission.MAX_UNREAD_RUNS = int(os.environ.get("MAX_UNREAD_RUNS", admission.MAX_UNREAD_RUNS))
+
+settings.configure(
+    ROOT_URLCONF=__name__,
+    SECRET_KEY="for tests",
+    ALLOWED_HOSTS=["127.0.0.1"],
+    DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": FOLDER / "journal"}},
+    SESSION_ENGINE="django.contrib.sessions.backends.signed_cookies",
+    MIDDLEWARE=[
+        "django.middleware.gzip.GZipMiddleware",
+        "django.contrib.sessions.middleware.SessionMiddleware",
+        f"{__name__}.sign_in",
+    ],
+)
+django.setup()
+connect(os.environ["NODE_URL"])
+
+
+def sign_in(get_response):
+    """It has no async form, like much middleware, so ASGI runs the view in a nested thread."""
+
+    def middleware(request):
+        name = request.headers.get("X-User")
+        request.user = SimpleNamespace(pk=name, is_authenticated=name is not None)
+        request.thread = threading.get_ident()
+        return get_response(request)
+
+    return middleware
+
+
+def note(kind, **entry):
+    """Writes through Django's connection, which refuses to work on an event loop."""
+    with connection.cursor() as cursor:
+        cursor.execute("insert into journal values (%s)", [json.dumps({"kind": kind, **entry})])
+
+
+def about(request):
+    if turn := getattr(request, "chat", None) or getattr(
+        getattr(request, "state", 0), "chat", None
+    ):
+        names = "chat_id", "session_id", "text", "approved", "answer_id"
+        return {name: getattr(turn, name) for name in names}
+    same_thread = getattr(request, "thread", None) == threading.get_ident()
+    return {"chat_id": request.headers["X-Tag"], "in_request_thread": same_thread}
+
+
+def on_result(request, result):
+    time.sleep(0.05)  # long enough for a last event that does not wait to get ahead
+    note("result", answer=result.answer, tokens=result.tokens, **about(request))
+    if "break the hook" in result.answer:
+        raise OSError("the disk is full")
+
+
+def on_error(request, error):
+    note("error", error=str(error), **about(request))
+
+
+async def on_result_async(request, result):
+    from asgiref.sync import sync_to_async
+
+    await sync_to_async(on_result)(request, result)
+
+
+@tool
+async def hold(name: str) -> str:
+    """Returns when the test says so."""
+    for _ in range(3000):
+        if (FOLDER / name).exists():
+            return "released"
+        await asyncio.sleep(0.01)
+    raise ToolError("never released")
+
+
+@tool
+def find_order(number: int, ctx: RunContext) -> str:
+    """Looks up an order."""
+    if number < 0:
+        raise ToolError("no such order")
+    return f"order {number} of {ctx.context.get('user')}"
+
+
+@tool
+async def count_rows() -> str:
+    """Uses the database as Django's async ORM does."""
+    from asgiref.sync import sync_to_async
+
+    await sync_to_async(note)("counted")
+    return "counted"
+
+
+@tool(requires_approval=True)
+def refund(number: int, ctx: RunContext) -> str:
+    """Refunds an order."""
+    note("refund", number=number, user=ctx.context.get("user"), session_id=ctx.session_id)
+    return f"refunded {number}"
+
+
+@tool(mode="propose")
+def restock(number: int) -> str:
+    """Asks for more stock."""
+
+
+def shop(name):
+    model = {"endpoint": os.environ["MODEL_URL"]}
+    tools = [find_order, hold, count_rows, refund, restock]
+    return Agent(name, "openai/scripted", tools=tools, model_config=model)
+
+
+def user_of(request):
+    return {"user": request.headers.get("X-User")}
+
+
+LOCAL = {"runtime": LocalRuntime(), "context": user_of}
+CHATS = {
+    "local": (shop("local"), LOCAL),
+    "other": (shop("other"), LOCAL | {"on_result": on_result_async}),
+    "detailed": (shop("detailed"), LOCAL | {"details": True}),
+    "impatient": (shop("impatient"), LOCAL | {"on_disconnect": "cancel"}),
+    **{name: (Agent(name), {}) for name in ("clock", "gated", "guarded", "planner")},
+}
+HOOKS = {"on_result": on_result, "on_error": on_error, "heartbeat": 0.05}
+
+
+def chats(make, **options):
+    return {
+        f"{name}/{protocol}": make(agent, protocol=protocol, **HOOKS | own | options)
+        for name, (agent, own) in CHATS.items()
+        for protocol in PROTOCOLS
+    }
+
+
+def words(text):
+    for seq, word in enumerate(parts := text.split()):
+        yield StreamChunk("words", seq, word, seq == len(parts) - 1)
+
+
+async def words_async(text):
+    for chunk in words(text):
+        yield chunk
+
+
+def ask(integration):
+    """Returns a view whose query string holds the arguments of `sse_response`."""
+
+    def view(request):
+        options = dict((request.GET if integration is django_adk else request.query_params).items())
+        agent, own = CHATS[options.pop("agent", "local")]
+        query, run = options.pop("q"), {"runtime": own.get("runtime")}
+        if source := options.pop("source", None):
+            sources = {
+                "stream": lambda: agent.stream(query, **run),
+                "stream_sync": lambda: agent.stream_sync(query, **run),
+                "generator": lambda: words(query),
+                "async_generator": lambda: words_async(query),
+                "unfinished": lambda: list(words(query))[:-1],
+            }
+            return integration.sse_response(request, sources[source](), **HOOKS | options)
+        return integration.sse_response(request, agent, query, **HOOKS | run | options)
+
+    return view
+
+
+async def ask_async(request):
+    return ask(django_adk)(request)
+
+
+urlpatterns = [
+    *(path(f"{at}/", include(urls)) for at, urls in chats(django_adk.chat_urls).items()),
+    path(
+        "guests/", include(django_adk.chat_urls(shop("a"), allow_anonymous=True, **HOOKS | LOCAL))
+    ),
+    path("ask", ask(django_adk)),
+    path("ask-async", ask_async),
+    path("", lambda request: HttpResponse("<!doctype html><div id=root></div>")),
+]
+django_wsgi, django_asgi = get_wsgi_application(), get_asgi_application()
+
+apps = chats(asgi.chat_app, owner=lambda request: request.headers.get("X-User"))
+starlette = Starlette(
+    routes=[*(Mount(f"/{at}", app) for at, app in apps.items()), Route("/ask", ask(asgi))],
+    middleware=[Middleware(GZipMiddleware)],
+)
