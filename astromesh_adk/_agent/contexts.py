@@ -34,6 +34,11 @@ def context_of(call: Call) -> RunContext:
             for entry in tools_of(call.agent)
         ]
         _contexts[call] = RunContext(
-            call.query, call.session_id, call.context or {}, call.origin, call.agent.name, names
+            call.query,
+            call.session_id,
+            dict(call.context or {}),
+            call.origin,
+            call.agent.name,
+            names,
         )
     return _contexts[call]
