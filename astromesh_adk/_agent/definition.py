@@ -193,8 +193,9 @@ def identity(agent: Definition) -> tuple[object, ...]:
 
 
 def has_own_tools(agent: Definition) -> bool:
-    """Whether any of its tools is a Python tool or a sub-agent."""
-    return not all(isinstance(entry, Mapping) for entry in agent.tools or ())
+    """Whether any of its tools, or of its members' if it is a team, is Python or a sub-agent."""
+    own = not all(isinstance(entry, Mapping) for entry in agent.tools or ())
+    return own or any(map(has_own_tools, getattr(agent, "members", ())))
 
 
 def has_handler(agent: Definition) -> bool:
