@@ -27,6 +27,7 @@ from astromesh_adk._guardrails.guard import RunGuard
 from astromesh_adk._local import chat
 from astromesh_adk._local.model_sync import ModelCaller
 from astromesh_adk._local.recorder import RunRecorder
+from astromesh_adk._local.reply import Reply
 from astromesh_adk._local.rules import check_runs_locally
 from astromesh_adk._local.tools_sync import ToolRunner
 from astromesh_adk._observer.observer_sync import Observer
@@ -46,10 +47,9 @@ class LocalRun:
         deadline: Deadline,
         sink: EventSink[StreamEvent] | None,
         execute: Callable[[Call], Returns[RunResult]],
-        observer: Observer | None = None,
+        observer: Observer,
     ) -> None:
         check_runs_locally(call)
-        observer = observer or Observer(call)
         self._runtime = runtime
         self._call = call
         self._agent = call.agent
@@ -59,7 +59,7 @@ class LocalRun:
         self._guard = RunGuard(call, self._recorder)
         self._model = ModelCaller(runtime, call, deadline, self._recorder, observer)
         self._loop_answer: str | None = None
-        self._last_reply: chat.Reply | None = None
+        self._last_reply: Reply | None = None
         self._streamed: str | None = None
         self._deadline = deadline
         self._bridge = Bridge()

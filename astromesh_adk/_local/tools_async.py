@@ -19,8 +19,8 @@ from astromesh_adk._core.results import (
     tool_result_event,
 )
 from astromesh_adk._guardrails.guard import RunGuard
-from astromesh_adk._local.chat import Reply
 from astromesh_adk._local.recorder import RunRecorder
+from astromesh_adk._local.reply import Reply
 from astromesh_adk._local.rules import is_for_a_person, local_tools
 from astromesh_adk._observer.observer_async import AsyncObserver
 from astromesh_adk._tools.context import RunContext
