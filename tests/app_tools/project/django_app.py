@@ -1,0 +1,90 @@
+"""A Django project in one file, whose views wait for runs that call back into it."""
+
+import json
+import os
+
+import django
+from django.conf import settings
+
+settings.configure(
+    SECRET_KEY=os.environ.get("SECRET_KEY", "for-this-test-only"),
+    SECRET_KEY_FALLBACKS=os.environ.get("OLD_KEYS", "").split(),
+    ALLOWED_HOSTS=["*"],
+    ROOT_URLCONF=__name__,
+    INSTALLED_APPS=[
+        "astromesh_adk.contrib.django",
+        "django.contrib.auth",
+        "django.contrib.contenttypes",
+    ],
+    MIDDLEWARE=[
+        "django.contrib.sessions.middleware.SessionMiddleware",
+        "django.middleware.csrf.CsrfViewMiddleware",
+        "django.contrib.auth.middleware.AuthenticationMiddleware",
+        "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    ],
+    SESSION_ENGINE="django.contrib.sessions.backends.signed_cookies",
+    DATABASES={
+        "default": {
+            "ENGINE": "django.db.backends.sqlite3",
+            "NAME": os.environ["DATABASE"],
+            "OPTIONS": {"timeout": 60},
+            "ATOMIC_REQUESTS": True,
+        }
+    },
+    ASTROMESH={"URL": os.environ["NODE_URL"], "TOOLS_URL": os.environ["TOOLS_URL"]},
+    **json.loads(os.environ.get("MORE_SETTINGS", "{}")),
+)
+django.setup()
+
+from django.contrib.auth.decorators import login_not_required  # noqa: E402
+from django.core.asgi import get_asgi_application  # noqa: E402
+from django.core.wsgi import get_wsgi_application  # noqa: E402
+from django.db import connection, models, transaction  # noqa: E402
+from django.http import JsonResponse  # noqa: E402
+from django.urls import include, path  # noqa: E402
+from django.views.decorators.csrf import csrf_exempt  # noqa: E402
+
+from astromesh_adk import ADKError, RunContext, tool  # noqa: E402
+from astromesh_adk.contrib.django import tool_urls  # noqa: E402
+from tests.app_tools.project.actions import act, clerk  # noqa: E402
+
+
+class Order(models.Model):
+    tenant = models.IntegerField()
+    refunds = models.IntegerField()
+
+    class Meta:
+        app_label, db_table = "shop", "orders"
+
+
+def orders(ctx: RunContext) -> dict:
+    assert not connection.in_atomic_block
+    rows = Order.objects.filter(tenant=ctx.context["tenant"]).values("id", "tenant")
+    return {"rows": list(rows), "process": os.getpid()}
+
+
+async def count(ctx: RunContext) -> int:
+    return await Order.objects.filter(tenant=ctx.context["tenant"]).acount()
+
+
+@tool(requires_approval=True)
+def refund(number: int, ctx: RunContext) -> int:
+    order = Order.objects.filter(id=number, tenant=ctx.context["tenant"])
+    return order.update(refunds=models.F("refunds") + 1)
+
+
+agent = clerk(orders, count, refund)
+
+
+@csrf_exempt
+@login_not_required
+@transaction.non_atomic_requests
+def view(request):
+    try:
+        return JsonResponse(act(agent, json.loads(request.body)))
+    except ADKError as error:
+        return JsonResponse({"error": repr(error)})
+
+
+urlpatterns = [path("agent-tools/", include(tool_urls(agent))), path("act", view)]
+wsgi, asgi = get_wsgi_application(), get_asgi_application()
