@@ -20,7 +20,7 @@ from astromesh_adk._remote.run_sync import run_on_node
 from astromesh_adk._run.fake_answers import look_up, play
 from astromesh_adk._run.output import read_output
 from astromesh_adk._teams.team import Team
-from astromesh_adk.exceptions import AgentNotFoundError, RemoteError
+from astromesh_adk.exceptions import ADKError, AgentNotFoundError, RemoteError
 
 
 @restores_context
@@ -58,35 +58,27 @@ def _run_on_target(
             if isinstance(target, Endpoint) and has_own_tools(call.agent):
                 from astromesh_adk._app_tools.run_sync import run_with_app_tools
 
-                result = run_with_app_tools(_run_on_node, target, call, deadline, sink)
+                result = run_with_app_tools(run_on_node, target, call, deadline, sink)
             elif isinstance(target, Endpoint):
-                result = check_needed_no_tools(_run_on_node(target, call, deadline, sink))
+                result = check_needed_no_tools(run_on_node(target, call, deadline, sink))
             elif isinstance(target, FakeAgents):
                 result = _run_on_fake(target, call, sink)
             else:
                 from astromesh_adk._local.loop_sync import LocalRun  # remote users never load it
 
                 result = LocalRun(target, call, deadline, sink, execute, observer).run()
-    except RemoteError as error:
+    except ADKError as error:
+        if error.result:
+            error.result.session_id = call.session_id
+            error.result.latency_ms = deadline.elapsed() * 1000
         if isinstance(error, AgentNotFoundError) and (call.agent.model or has_handler(call.agent)):
             error.add_note("To run your own definition, pass runtime=LocalRuntime(), or deploy it.")
-        if sink and deadline.left() <= 0:
+        if sink and isinstance(error, RemoteError) and deadline.left() <= 0:
             sink.discard_unread()  # or a slow reader would hear of it long after
         raise
     result.session_id = call.session_id
     result.latency_ms = deadline.elapsed() * 1000
     return result
-
-
-def _run_on_node(
-    endpoint: Endpoint, call: Call, deadline: Deadline, sink: EventSink[StreamEvent] | None
-) -> RunResult:
-    if call.decision is None:
-        return run_on_node(endpoint, call, deadline, sink)
-    from astromesh_adk._remote.gate_sync import confirm_at_gate, reject_at_gate
-
-    answer = confirm_at_gate if call.decision.approved else reject_at_gate
-    return answer(call, call.decision.pending_id, deadline, sink)
 
 
 def _run_on_fake(fake: FakeAgents, call: Call, sink: EventSink[StreamEvent] | None) -> RunResult:
