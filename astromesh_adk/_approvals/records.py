@@ -10,15 +10,12 @@ from typing import Any
 import msgspec
 
 from astromesh_adk._core.json import DECODE_ERRORS
+from astromesh_adk._core.pending import NotPendingError as NotPendingError
 from astromesh_adk.exceptions import ConfigurationError
 
 VERSION = 1
 LIFETIME = 24 * 3600
 ID_PREFIX = "app-"
-
-
-class NotPendingError(ConfigurationError):
-    """This session has no such call waiting."""
 
 
 class WaitingCall(msgspec.Struct, omit_defaults=True):
