@@ -13,6 +13,7 @@ from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.results import RunResult
 from astromesh_adk._tools.context import RunContext
+from astromesh_adk._tools.tool import is_withheld
 from astromesh_adk.exceptions import ADKError, ConfigurationError
 
 
@@ -36,7 +37,8 @@ async def after_run(call: Call, result: RunResult, hand_over: HandOver) -> None:
         return
     ctx = context_of(call)
     # The hook has heard of a Python tool's call already, in the process that ran the tool.
-    told = python_tools(agent) if isinstance(call.target, Endpoint) else {}
+    on_node = isinstance(call.target, Endpoint)
+    told = {name for name, tool in python_tools(agent).items() if on_node or is_withheld(tool)}
     try:
         async with within(Deadline(call.timeout, None)):
             for step in result.steps:

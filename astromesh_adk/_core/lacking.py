@@ -39,6 +39,11 @@ _OPTIONS = {
     ),
     _PENGUIFLOW,
 )
+COMMANDS = {
+    "list": "`agents` lists a node's agents, and `run FILE` names those of a file",
+    "check": "`deploy --check FILE` checks a file's agents",
+    "dev": "`chat FILE` talks to an agent, and chat_app serves one over HTTP",
+}
 
 
 def missing_name(module: str, name: str) -> Exception:

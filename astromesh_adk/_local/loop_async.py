@@ -31,7 +31,7 @@ from astromesh_adk._local.rules import check_runs_locally
 from astromesh_adk._local.tools_async import ToolRunner
 from astromesh_adk._observer.observer_async import AsyncObserver
 from astromesh_adk._tools.context import RunContext
-from astromesh_adk.exceptions import ADKError, ModelError
+from astromesh_adk.exceptions import ADKError, ModelError, OutputError
 
 _current: ContextVar["LocalRun | None"] = ContextVar("astromesh_adk.local_run", default=None)
 
@@ -96,7 +96,8 @@ class LocalRun:
             answer = ""
         except Exception as error:
             if isinstance(error, ADKError):
-                error.result = self._result("")
+                if not isinstance(error, OutputError):  # whose result is the run that it is about
+                    error.result = self._result("")
             elif outer and outer._call is call.parent:
                 outer._recorder.include(self._result(""))  # it has cost money too
             raise
