@@ -4,6 +4,7 @@ import argparse
 import collections
 import contextlib
 import functools
+import itertools
 import json
 import os
 import statistics
@@ -17,7 +18,8 @@ import certifi
 import trustme
 
 from astromesh_adk.testing import local_node
-from benchmarks.rows import COMMANDS, ROWS
+from benchmarks.relay import Relay
+from benchmarks.rows import COMMANDS, TABLES
 from scripts.node_env import environment, node_python
 from scripts.trees import ROOT
 
@@ -27,6 +29,11 @@ ENVIRONMENTS = {
     "ours": ("bench-ours", FRESH, str(ROOT)),
     "ours_chunks": ("bench-ours", FRESH, str(ROOT)),
     "ours_web": ("bench-ours-web", FRESH, f"{ROOT}[asgi,django]"),
+    "ours_rich": ("bench-ours-rich", FRESH, f"{ROOT}[cli]", "click"),
+    "aiohttp_client": ("bench-aiohttp", "aiohttp"),
+    "urllib3_client": ("bench-urllib3", "urllib3"),
+    "openai_agents": ("bench-openai-agents", "openai-agents==0.30.*"),
+    "pydantic_agents": ("bench-pydantic-ai", "pydantic-ai-slim[openai]==2.85.*"),
     "upstream": ("bench-upstream", "astromesh-adk==0.7.1"),
     "penguiflow": ("bench-penguiflow", "penguiflow==3.11.*"),
     "httpx_client": ("bench-httpx", "httpx", "sniffio", "websockets"),
@@ -34,7 +41,12 @@ ENVIRONMENTS = {
 }
 NAMES = {
     "httpx_client": "httpx",
+    "aiohttp_client": "aiohttp",
+    "urllib3_client": "urllib3",
+    "openai_agents": "openai-agents",
+    "pydantic_agents": "pydantic-ai",
     "penguiflow": "PenguiFlow",
+    "round_trip": "one round trip",
     "transport": "bare transport",
     "transport_sync": "bare transport",
     "tls_handshake": "TLS and one round trip",
@@ -42,8 +54,17 @@ NAMES = {
     "burst": "asyncio's own streams",
     "bare_websockets": "bare websockets",
 }
-METRICS = {"cpu": "CPU", "wall": "wall", "total": "wall, in all", "peak": "peak memory"}
-python_for = functools.cache(lambda contender: environment(*ENVIRONMENTS[contender]))
+METRICS = {
+    "cpu": "CPU",
+    "wall": "wall",
+    "total": "wall, in all",
+    "peak": "peak memory",
+    "first": "wait",
+}
+ROUND_TRIP = 0.08
+# A contender that has used this many seconds on a row sits out its remaining rounds.
+PATIENCE = 5.0
+install = functools.cache(environment)
 
 
 @contextlib.contextmanager
@@ -60,11 +81,9 @@ def servers(folder):
         local_node(python=node_interpreter) as node,
     ):
         plain, tls = map(int, canned.stdout.readline().split())
-        yield {
-            "plain": f"http://127.0.0.1:{plain}",
-            "tls": f"https://127.0.0.1:{tls}",
-            "node": node.url,
-        }
+        urls = {"plain": f"http://127.0.0.1:{plain}", "tls": f"https://127.0.0.1:{tls}"}
+        with Relay(urls["tls"], ROUND_TRIP) as relay:
+            yield urls | {"distant": relay.url, "node": node.url}
 
 
 def measure(folder, contender, case, url, agent):
@@ -72,7 +91,7 @@ def measure(folder, contender, case, url, agent):
     run = functools.partial(
         subprocess.check_output, cwd=folder, env=os.environ | {"PYTHONPATH": ""}
     )
-    python = python_for(contender)
+    python = install(*ENVIRONMENTS[contender])
     if case not in COMMANDS:
         return json.loads(run([python, "-m", "benchmarks.measure", contender, case, url, agent]))
     program, *arguments = COMMANDS[case][contender]
@@ -103,27 +122,48 @@ def report(row, samples):
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
+def turns_in(row):
+    """Returns the label, the contender and the case of each figure in a row."""
+    turns = [(name, name, row.case) for name in (row.ours, *row.peers)]
+    return turns + [(floor, "floors", floor) for floor in row.floors]
+
+
+def sample(row, folder, url, rounds):
+    samples, spent = collections.defaultdict(list), collections.Counter()
+    for _ in range(rounds):
+        for label, contender, case in turns_in(row):
+            if spent[label] < PATIENCE:
+                started = time.monotonic()
+                samples[label].append(measure(folder, contender, case, url, row.agent))
+                spent[label] += time.monotonic() - started
+    return samples
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help="only the rows with one of these as case or agent")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    rows = [row for row in ROWS if not options.words or {row.case, row.agent} & set(options.words)]
-    for contender in ENVIRONMENTS:
-        python_for(contender)  # installed before SSL_CERT_FILE changes
+    words = set(options.words)
+    tables = {
+        title: chosen
+        for title, rows in TABLES.items()
+        if (chosen := [row for row in rows if not words or {row.case, row.agent} & words])
+    }
+    if not tables:
+        parser.error("no row has such a case or agent: see benchmarks/rows.py")
+    for row in itertools.chain(*tables.values()):
+        for _, contender, _ in turns_in(row):
+            install(*ENVIRONMENTS[contender])  # before SSL_CERT_FILE changes
     with tempfile.TemporaryDirectory() as name, servers(folder := Path(name)) as urls:
         (folder / "benchmarks").symlink_to(ROOT / "benchmarks")
-        print("| Work | Measure | Ours | Peers | Floors |\n|---|---|---|---|---|")
-        for row in rows:
-            turns = [(name, name, row.case) for name in (row.ours, *row.peers)]
-            turns += [(floor, "floors", floor) for floor in row.floors]
-            samples = collections.defaultdict(list)
-            for _ in range(options.rounds):
-                for label, contender, case in turns:
-                    samples[label].append(
-                        measure(folder, contender, case, urls[row.server], row.agent)
-                    )
-            report(row, samples)
+        for title, rows in tables.items():
+            print(
+                f"## {title}\n\n| Work | Measure | Ours | Peers | Floors |\n|---|---|---|---|---|"
+            )
+            for row in rows:
+                report(row, sample(row, folder, urls[row.server], options.rounds))
+            print()
 
 
 if __name__ == "__main__":

@@ -15,6 +15,9 @@ class Row(NamedTuple):
 
 
 UPSTREAM, HTTPX, BOTH = ("upstream",), ("httpx_client",), ("upstream", "httpx_client")
+AIOHTTP, URLLIB3 = ("aiohttp_client",), ("urllib3_client",)
+FRAMEWORKS = ("openai_agents", "pydantic_agents")
+DISTANT = {"agent": "slow", "metrics": ("first",), "floors": ("round_trip",), "server": "distant"}
 WALL = ("wall",)
 CHUNKS = {"peers": ("penguiflow",), "ours": "ours_chunks"}
 
@@ -41,11 +44,34 @@ COMMANDS = {
     "cli_run": {"ours": ["astromesh-adk", "run", "short", "hi", "--url={url}"]},
 }
 
-ROWS = [
-    Row("`run`", "run", BOTH, floors=("transport", "raw_socket")),
-    Row("`run_sync`", "run_sync", BOTH, floors=("transport_sync", "raw_socket")),
-    Row("1,000 runs of 0.2 s at once", "burst", BOTH, "slow", ("total", "cpu", "peak"), ("burst",)),
+COMMANDS["script"]["ours_rich"] = COMMANDS["script"]["ours"]
+
+CALLS_AND_STREAMS = [
+    Row("`run`", "run", BOTH + AIOHTTP, floors=("transport", "raw_socket")),
+    Row("`run_sync`", "run_sync", BOTH + URLLIB3, floors=("transport_sync", "raw_socket")),
+    Row(
+        "A stream's first event, 80 ms away, TLS: a follow-up turn",
+        "follow_up",
+        UPSTREAM,
+        **DISTANT,
+    ),
+    Row("The same, in a new session", "new_session", UPSTREAM, **DISTANT),
+    Row(
+        "1,000 runs of 0.2 s at once",
+        "burst",
+        BOTH + AIOHTTP,
+        "slow",
+        ("total", "cpu", "peak"),
+        ("burst",),
+    ),
     Row("A script: start, one run, exit", "script", BOTH, metrics=WALL),
+    Row(
+        "The same, with click and rich installed",
+        "script",
+        UPSTREAM,
+        metrics=WALL,
+        ours="ours_rich",
+    ),
     Row("A script: start, define an agent, exit", "define", UPSTREAM, metrics=WALL),
     Row("The import and the definition alone", "import", UPSTREAM, metrics=WALL),
     Row(
@@ -65,6 +91,8 @@ ROWS = [
     Row("A chunk through a flow", "flow", **CHUNKS),
     Row("The same, blocking", "flow_sync", **CHUNKS),
     Row("`run_sync` on the real node", "run_sync", BOTH, "echo", WALL, server="node"),
+]
+REST_OF_THE_API = [
     Row(
         "1,000 runs of 0.2 s at once, over TLS",
         "burst",
@@ -74,17 +102,20 @@ ROWS = [
         floors=("burst",),
         server="tls",
     ),
-    Row("`run_many`, each item", "batch", BOTH),
+    Row("`run_many`, each item", "batch", BOTH + AIOHTTP),
     Row("`run_many_sync`, each item", "batch_sync", HTTPX),
     Row("`NodeClient.agents.list`", "list_agents", HTTPX),
-    Row("A local run with one tool call", "local", UPSTREAM),
+    Row("A local run with one tool call", "local", UPSTREAM + FRAMEWORKS),
     Row("The same, blocking", "local_sync", UPSTREAM),
+    Row("A local stream's delta, of 500", "local_deltas", FRAMEWORKS, "tokens-500"),
     Row("`astromesh-adk --help`", "cli_help", UPSTREAM, metrics=WALL),
     Row("`astromesh-adk run`", "cli_run", metrics=WALL),
+]
+LARGE = [
+    Row("`run_sync`, a context of 850 kB", "run_with_context", HTTPX),
     *(
         Row(f"`run_sync`, {title}", "run_sync", BOTH, agent, floors=("raw_socket",))
         for title, agent in {
-            "1 kB": "ascii-1000",
             "2 MB": "ascii-2000000",
             "20 MB": "ascii-20000000",
             "2 MB not ASCII": "unicode-2000000",
@@ -99,6 +130,7 @@ ROWS = [
     Row("`stream_sync`, 2 MB", "stream_sync", agent="ascii-2000000"),
     Row("`stream_sync`, 20 MB", "stream_sync", agent="ascii-20000000"),
     Row("An event of 200,000", "events", UPSTREAM, "tokens-200000"),
+    Row("A local stream's delta, of 20,000", "local_deltas", agent="tokens-20000"),
     *(
         Row(
             f"An event of {count:,} to a browser: {title}",
@@ -115,3 +147,8 @@ ROWS = [
         for count in (2000, 20000)
     ),
 ]
+TABLES = {
+    "Calls and streams": CALLS_AND_STREAMS,
+    "The rest of the API": REST_OF_THE_API,
+    "Large answers and long streams": LARGE,
+}

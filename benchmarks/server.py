@@ -1,7 +1,8 @@
 """A canned node and model that cost far less than any client. It prints its two ports.
 
 The agent's name chooses the answer: `ascii-N` or `unicode-N` bytes, `spans-N`, `tokens-N`, or
-`slow`, which takes 0.2 s.
+`slow`, which takes 0.2 s (on a socket, after its first token). A streamed model reply has as many
+deltas as its model's name, `tokens-N`, says.
 """
 
 import asyncio
@@ -38,10 +39,10 @@ def encode(value):
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
 
 
-def response(value):
+def response(value, status=b"200 OK"):
     body = encode(value)
-    head = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n"
-    return head % len(body) + body
+    head = b"HTTP/1.1 %b\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n"
+    return head % (status, len(body)) + body
 
 
 def frame(**event):
@@ -66,13 +67,32 @@ def canned(name, socket):
     return response({"answer": answer, "steps": [{"result": "r"}], "usage": USAGE, "trace": trace})
 
 
-def completion(message):
-    usage = {"prompt_tokens": 100, "completion_tokens": 20}
-    return response({"choices": [{"message": message, "finish_reason": "stop"}], "usage": usage})
+def model_reply(kind, finish_reason, **choice):
+    fields = {"id": "chatcmpl-" + "a" * 29, "object": kind, "created": 1798904467, "model": "m"}
+    reply = fields | {"choices": [{"index": 0, **choice, "finish_reason": finish_reason}]}
+    usage = {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}
+    return reply | {"usage": usage} if finish_reason else reply
+
+
+def completion(finish_reason, **message):
+    message = {"role": "assistant", **message}
+    return response(model_reply("chat.completion", finish_reason, message=message))
+
+
+@functools.cache
+def streamed_completion(deltas):
+    word = encode(model_reply("chat.completion.chunk", None, delta={"content": " word"}))
+    last = encode(model_reply("chat.completion.chunk", "stop", delta={}))
+    events = [b"data: %b\n\n" % data for data in (*[word] * deltas, last, b"[DONE]")]
+    head = (
+        b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
+    )
+    return head + b"".join(b"%x\r\n%b\r\n" % (len(event), event) for event in (*events, b""))
 
 
 CALL = {"id": "1", "type": "function", "function": {"name": "add", "arguments": '{"a":1,"b":2}'}}
-CALLS_A_TOOL, ANSWERS = completion({"tool_calls": [CALL]}), completion({"content": "3"})
+CALLS_A_TOOL, ANSWERS = completion("tool_calls", tool_calls=[CALL]), completion("stop", content="3")
+NO_CHAIN = response({"detail": "The agent does not declare spec.chain"}, b"404 Not Found")
 AGENT = {"name": "agent", "version": "1", "namespace": "default", "status": "deployed"}
 AGENTS = response({"agents": [AGENT] * 20})
 
@@ -83,11 +103,7 @@ class Connection(asyncio.Protocol):
 
     def data_received(self, data):
         if self.socket_for:
-            if data[0] == 0x88:
-                self.transport.write(b"\x88\x02\x03\xe8")
-                self.transport.close()
-            elif data[0] == 0x81:
-                self.transport.write(canned(self.socket_for, True))
+            self.answer_frame(data[0])  # every contender waits for an answer to each
             return
         self.buffer += data
         head, complete, body = self.buffer.partition(b"\r\n\r\n")
@@ -95,6 +111,21 @@ class Connection(asyncio.Protocol):
         if complete and len(body) >= int(length[1] if length else 0):
             self.buffer = b""
             self.answer(head, body)
+
+    def answer_frame(self, first_byte):
+        if first_byte == 0x88:
+            self.transport.write(b"\x88\x02\x03\xe8")
+            self.transport.close()
+        elif first_byte == 0x89:
+            self.transport.write(b"\x8a\x00")
+        elif first_byte == 0x81 and self.socket_for == "slow":
+            self.transport.write(frame(type="status") + frame(type="token", content="An answer."))
+            self.write_later(frame(type="done", answer="An answer.", usage=USAGE))
+        elif first_byte == 0x81:
+            self.transport.write(canned(self.socket_for, True))
+
+    def write_later(self, data):
+        asyncio.get_running_loop().call_later(0.2, self.transport.write, data)
 
     def answer(self, head, body):
         path = head.split(b" ", 2)[1].decode().partition("?")[0].split("/")
@@ -106,12 +137,16 @@ class Connection(asyncio.Protocol):
                 b"HTTP/1.1 101 OK\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
                 b"Sec-WebSocket-Accept: %s\r\n\r\n" % base64.b64encode(proof)
             )
+        elif path[2] == "chat" and (deltas := re.search(rb'"tokens-(\d+)"', body)):
+            self.transport.write(streamed_completion(int(deltas[1])))
         elif path[2] == "chat":
             self.transport.write(ANSWERS if b"tool_call_id" in body else CALLS_A_TOOL)
         elif path[-1] == "agents":
             self.transport.write(AGENTS)
+        elif path[-1] == "chain":
+            self.transport.write(NO_CHAIN)
         elif path[3] == "slow":
-            asyncio.get_running_loop().call_later(0.2, self.transport.write, canned("slow", False))
+            self.write_later(canned("slow", False))
         else:
             self.transport.write(canned(path[3], False))
 

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import ssl
+import time
 
 import httpx
 from websockets.asyncio.client import connect
@@ -66,6 +67,20 @@ def bare_websockets(url, name):
             while '"done"' not in await websocket.recv():
                 count += 1
         return count
+
+    return work
+
+
+def round_trip(url, name):
+    plain = socket.create_connection(("127.0.0.1", httpx.URL(url).port))
+    plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    sock = ssl.create_default_context().wrap_socket(plain, server_hostname="127.0.0.1")
+
+    def work():
+        started = time.perf_counter()
+        sock.sendall(b"GET /v1/agents HTTP/1.1\r\n\r\n")
+        sock.recv(2**16)
+        return time.perf_counter() - started
 
     return work
 

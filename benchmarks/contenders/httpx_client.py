@@ -1,6 +1,5 @@
 """What a careful engineer writes by hand: one shared client, with no cap on connections."""
 
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -8,28 +7,30 @@ import httpx
 from benchmarks.contenders import shared
 
 SETTINGS = {
-    "headers": {"Authorization": "Bearer key", "X-API-Key": "key"},
+    "headers": shared.KEY_HEADERS,
     "limits": httpx.Limits(max_connections=None, max_keepalive_connections=None),
     "timeout": 600,
 }
-
-
-def body():
-    return {"query": "hi", "session_id": uuid.uuid4().hex}
 
 
 def run(url, name):
     client, target = httpx.AsyncClient(**SETTINGS), f"{url}/v1/agents/{name}/run"
 
     async def work():
-        return (await client.post(target, json=body())).raise_for_status().json()
+        return (await client.post(target, json=shared.body())).raise_for_status().json()
 
     return work
 
 
 def run_sync(url, name):
     client, target = httpx.Client(**SETTINGS), f"{url}/v1/agents/{name}/run"
-    return lambda: client.post(target, json=body()).raise_for_status().json()
+    return lambda: client.post(target, json=shared.body()).raise_for_status().json()
+
+
+def run_with_context(url, name):
+    client, target = httpx.Client(**SETTINGS), f"{url}/v1/agents/{name}/run"
+    context = shared.large_context()
+    return lambda: client.post(target, json=shared.body(context=context)).raise_for_status().json()
 
 
 def burst(url, name):

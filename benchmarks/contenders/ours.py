@@ -17,6 +17,11 @@ def run_sync(url, name):
     return lambda: agent.run_sync("hi")
 
 
+def run_with_context(url, name):
+    agent, context = handle(url, name), shared.large_context()
+    return lambda: agent.run_sync("hi", context=context)
+
+
 def burst(url, name):
     return shared.many(run(url, name), 1000, 1000)
 
@@ -39,6 +44,14 @@ def stream_sync(url, name):
     return lambda: list(agent.stream_sync("hi"))
 
 
+def follow_up(url, name):
+    return shared.first_event(handle(url, name), "session")
+
+
+def new_session(url, name):
+    return shared.first_event(handle(url, name), None)
+
+
 def batch(url, name):
     agent = handle(url, name)
 
@@ -58,9 +71,13 @@ def list_agents(url, name):
 
 
 def local(url, name):
-    return shared.run(shared.local_agent(astromesh_adk, url))
+    return shared.run(shared.local_agent(astromesh_adk, url, name))
+
+
+def local_deltas(url, name):
+    return shared.events(shared.local_agent(astromesh_adk, url, name))
 
 
 def local_sync(url, name):
-    agent = shared.local_agent(astromesh_adk, url)
+    agent = shared.local_agent(astromesh_adk, url, name)
     return lambda: agent.run_sync("hi")

@@ -3,10 +3,27 @@
 import asyncio
 import functools
 import os
+import time
+import uuid
 
 os.environ["BENCH_KEY"] = "none"
 WORDS = [" word"] * 5000
 META = {"node": "writer", "index": 7, "score": 0.25}
+KEY_HEADERS = {"Authorization": "Bearer key", "X-API-Key": "key"}
+
+
+def body(**more):
+    return {"query": "hi", "session_id": uuid.uuid4().hex, **more}
+
+
+def large_context():
+    """About 850 kB as JSON."""
+    return {"rows": [{"id": n, "name": f"item {n}", "price": n / 4} for n in range(19_000)]}
+
+
+async def add(a: int, b: int) -> int:
+    """Adds"""
+    return a + b
 
 
 def run(agent):
@@ -40,6 +57,20 @@ def events(agent):
     return work
 
 
+def first_event(agent, session_id):
+    """Times a stream up to its first token, and then reads it to the end."""
+
+    async def work():
+        started, waited = time.perf_counter(), None
+        async for event in agent.stream("hi", session_id=session_id or uuid.uuid4().hex):
+            if waited is None and event.type == "token":
+                waited = time.perf_counter() - started
+        assert waited
+        return waited
+
+    return work
+
+
 def whole(work):
     """The same work as one unit."""
 
@@ -49,14 +80,11 @@ def whole(work):
     return once
 
 
-def local_agent(library, url):
-    @library.tool(description="Adds")
-    async def add(a: int, b: int) -> int:
-        return a + b
-
+def local_agent(library, url, name):
+    tools = [library.tool(description="Adds")(add)]
     config = {"endpoint": f"{url}/v1", "api_key_env": "BENCH_KEY"}
 
-    @library.agent(name="a", model="openai/m", tools=[add], model_config=config)
+    @library.agent(name="a", model=f"openai/{name}", tools=tools, model_config=config)
     async def helper(ctx):
         """Be brief."""
 

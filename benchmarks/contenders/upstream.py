@@ -47,12 +47,20 @@ def stream(url, name):
     return shared.whole(events(url, name))
 
 
+def follow_up(url, name):
+    return shared.first_event(handle(url, name), "session")
+
+
+def new_session(url, name):
+    return shared.first_event(handle(url, name), None)
+
+
 def batch(url, name):
     return shared.many(run(url, name), 32, 16)
 
 
 def local(url, name):
-    return shared.run(shared.local_agent(astromesh_adk, url))
+    return shared.run(shared.local_agent(astromesh_adk, url, name))
 
 
 run_sync, stream_sync, local_sync = map(blocking, (run, stream, local))
