@@ -11,9 +11,12 @@ from astromesh_adk.exceptions import ConfigurationError
 MASK = "***"
 
 _SECRET_FIELD = re.compile(
-    r"(?i).*((api|access|private|secret)[_-]?key|token|secret|password|authorization)"
+    r"(?i).*((api|access|private|secret)[_-]?key|token|secret|password|authorization"
+    r"|webhook_url|connection_string)"
 )
-_PASSWORD_IN_URL = re.compile(r"[\w+.-]+://[^/@\s]*:[^/@\s]+@\S+")
+_PASSWORD_IN_URL = re.compile(
+    r"[\w+.-]+://(?:[^/@\s]*:[^/@\s]+@|[^?\s]*\?(?=\S*(?i:key|password|secret|sig|token)=))\S+"
+)
 _IDENTIFYING = ("base_url", "endpoint", "model", "name", "provider", "source", "type", "url")
 _PLACEHOLDER = re.compile(r"<hidden: .+>")
 
