@@ -24,7 +24,7 @@ class Channels(Resource):
     """Messages between agents and channels such as WhatsApp."""
 
     def events(self, agent: str | None = None) -> BackgroundIterator[ChannelEvent]:
-        """The node's recent events and then each new one, until you close the iterator.
+        """Yields the node's recent events and then each new one, until you close it.
 
         The node hangs up on an idle reader. This reconnects, and gives no event twice.
 

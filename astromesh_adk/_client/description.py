@@ -17,7 +17,7 @@ def outline(description: dict[str, Any]) -> Outline:
 
 
 def differences(old: Outline, new: Outline) -> list[str]:
-    """One line for each operation or field that was added, removed or changed."""
+    """Returns a line for each operation or field that was added, removed or changed."""
     lines = [f"added {operation}" for operation in new if operation not in old]
     lines += [f"removed {operation}" for operation in old if operation not in new]
     for operation in sorted(old.keys() & new.keys()):

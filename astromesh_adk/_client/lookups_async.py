@@ -27,11 +27,11 @@ class Traces(Resource):
     async def list(
         self, *, agent: str | None = None, limit: int = 20
     ) -> builtins.list[dict[str, Any]]:
-        """The newest traces: 100 at most."""
+        """Returns the newest traces: 100 at most."""
         return (await self._send(list_traces.build(agent=agent, limit=limit))).traces
 
     async def get(self, trace_id: str) -> dict[str, Any]:
-        """One trace."""
+        """Returns one trace."""
         return await self._send(get_trace.build(trace_id))
 
 
@@ -42,11 +42,11 @@ class Tools(Resource):
     """
 
     async def list(self) -> builtins.list[models.ToolSummary]:
-        """Built-in tools and integrations' actions."""
+        """Returns built-in tools and integrations' actions."""
         return (await self._send(list_tools.build())).tools
 
     async def builtin(self) -> builtins.list[models.ToolSummary]:
-        """Built-in tools, with their parameters."""
+        """Returns built-in tools, with their parameters."""
         return (await self._send(list_builtin_tools.build())).tools
 
 
@@ -57,11 +57,11 @@ class Integrations(Resource):
     """
 
     async def list(self) -> builtins.list[models.Integration]:
-        """Every integration, without its actions."""
+        """Returns every integration, without its actions."""
         return (await self._send(list_integrations.build())).integrations
 
     async def get(self, slug: str) -> models.Integration:
-        """One integration, with its actions."""
+        """Returns one integration, with its actions."""
         return await self._send(get_integration.build(slug))
 
 
@@ -72,11 +72,11 @@ class Templates(Resource):
     """
 
     async def list(self) -> builtins.list[models.Template]:
-        """Every template, without its variables and manifest."""
+        """Returns every template, without its variables and manifest."""
         return await self._send(list_templates.build())
 
     async def get(self, name: str) -> models.Template:
-        """One template, whole."""
+        """Returns one template, whole."""
         return await self._send(get_template.build(name))
 
 
@@ -87,7 +87,7 @@ class Mesh(Resource):
     """
 
     async def state(self) -> models.MeshState:
-        """Its nodes and leader. A node outside a mesh answers 503."""
+        """Returns its nodes and leader. A node outside a mesh answers 503."""
         return await self._send(get_mesh_state.build())
 
 
@@ -98,9 +98,9 @@ class System(Resource):
     """
 
     async def status(self) -> models.StatusResponse:
-        """Its version, uptime and number of agents, drafts included."""
+        """Returns its version, uptime and number of agents, drafts included."""
         return await self._send(get_status.build())
 
     async def doctor(self) -> models.DoctorResponse:
-        """Its own checks, which do not cover every agent's model."""
+        """Returns its own checks, which do not cover every agent's model."""
         return await self._send(run_doctor.build())

@@ -26,11 +26,11 @@ class Traces(Resource):
     """
 
     def list(self, *, agent: str | None = None, limit: int = 20) -> builtins.list[dict[str, Any]]:
-        """The newest traces: 100 at most."""
+        """Returns the newest traces: 100 at most."""
         return (self._send(list_traces.build(agent=agent, limit=limit))).traces
 
     def get(self, trace_id: str) -> dict[str, Any]:
-        """One trace."""
+        """Returns one trace."""
         return self._send(get_trace.build(trace_id))
 
 
@@ -41,11 +41,11 @@ class Tools(Resource):
     """
 
     def list(self) -> builtins.list[models.ToolSummary]:
-        """Built-in tools and integrations' actions."""
+        """Returns built-in tools and integrations' actions."""
         return (self._send(list_tools.build())).tools
 
     def builtin(self) -> builtins.list[models.ToolSummary]:
-        """Built-in tools, with their parameters."""
+        """Returns built-in tools, with their parameters."""
         return (self._send(list_builtin_tools.build())).tools
 
 
@@ -56,11 +56,11 @@ class Integrations(Resource):
     """
 
     def list(self) -> builtins.list[models.Integration]:
-        """Every integration, without its actions."""
+        """Returns every integration, without its actions."""
         return (self._send(list_integrations.build())).integrations
 
     def get(self, slug: str) -> models.Integration:
-        """One integration, with its actions."""
+        """Returns one integration, with its actions."""
         return self._send(get_integration.build(slug))
 
 
@@ -71,11 +71,11 @@ class Templates(Resource):
     """
 
     def list(self) -> builtins.list[models.Template]:
-        """Every template, without its variables and manifest."""
+        """Returns every template, without its variables and manifest."""
         return self._send(list_templates.build())
 
     def get(self, name: str) -> models.Template:
-        """One template, whole."""
+        """Returns one template, whole."""
         return self._send(get_template.build(name))
 
 
@@ -86,7 +86,7 @@ class Mesh(Resource):
     """
 
     def state(self) -> models.MeshState:
-        """Its nodes and leader. A node outside a mesh answers 503."""
+        """Returns its nodes and leader. A node outside a mesh answers 503."""
         return self._send(get_mesh_state.build())
 
 
@@ -97,9 +97,9 @@ class System(Resource):
     """
 
     def status(self) -> models.StatusResponse:
-        """Its version, uptime and number of agents, drafts included."""
+        """Returns its version, uptime and number of agents, drafts included."""
         return self._send(get_status.build())
 
     def doctor(self) -> models.DoctorResponse:
-        """Its own checks, which do not cover every agent's model."""
+        """Returns its own checks, which do not cover every agent's model."""
         return self._send(run_doctor.build())

@@ -21,11 +21,11 @@ class Rag(Resource):
     """Retrieval pipelines. Each method raises what `NodeClient.send` does."""
 
     async def pipelines(self) -> list[models.PipelineSummary]:
-        """Every pipeline."""
+        """Returns every pipeline."""
         return (await self._send(list_pipelines.build())).pipelines
 
     async def get_pipeline(self, name: str) -> Manifest:
-        """The manifest, with placeholders for its secrets. `update_pipeline` restores them."""
+        """Returns the manifest, with placeholders for secrets that `update_pipeline` restores."""
         return hide_secrets(await self._send(get_pipeline.build(name)))
 
     async def create_pipeline(self, manifest: ManifestSource) -> models.NamedStatus:
@@ -60,6 +60,6 @@ class Rag(Resource):
         return await self._send(ingest_document.build(body=body))
 
     async def query(self, pipeline: str, query: str, *, top_k: int = 5) -> list[models.RagMatch]:
-        """The chunks nearest to `query`."""
+        """Returns the chunks nearest to `query`."""
         body = models.RAGQueryRequest(pipeline=pipeline, query=query, top_k=top_k)
         return (await self._send(query_pipeline.build(body=body))).results

@@ -22,11 +22,11 @@ class Rag(Resource):
     """Retrieval pipelines. Each method raises what `NodeClient.send` does."""
 
     def pipelines(self) -> list[models.PipelineSummary]:
-        """Every pipeline."""
+        """Returns every pipeline."""
         return (self._send(list_pipelines.build())).pipelines
 
     def get_pipeline(self, name: str) -> Manifest:
-        """The manifest, with placeholders for its secrets. `update_pipeline` restores them."""
+        """Returns the manifest, with placeholders for secrets that `update_pipeline` restores."""
         return hide_secrets(self._send(get_pipeline.build(name)))
 
     def create_pipeline(self, manifest: ManifestSource) -> models.NamedStatus:
@@ -61,6 +61,6 @@ class Rag(Resource):
         return self._send(ingest_document.build(body=body))
 
     def query(self, pipeline: str, query: str, *, top_k: int = 5) -> list[models.RagMatch]:
-        """The chunks nearest to `query`."""
+        """Returns the chunks nearest to `query`."""
         body = models.RAGQueryRequest(pipeline=pipeline, query=query, top_k=top_k)
         return (self._send(query_pipeline.build(body=body))).results

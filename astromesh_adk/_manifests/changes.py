@@ -1,5 +1,6 @@
 """What a deploy would change on a node."""
 
+import copy
 import difflib
 from typing import Any, Literal
 
@@ -36,15 +37,7 @@ class Change:
 
     def diff(self) -> list[str]:
         """Returns the lines of a unified diff of the two manifests, with their secrets hidden."""
-        before, after = _comparable(self.earlier or {}), _comparable(self.new)
-        old_secrets, new_secrets = secrets_in(before), secrets_in(after)
-        known = {*old_secrets.values()}
-        before, after = mask([before, after], [*known, *new_secrets.values()])
-        for secrets, manifest in ((old_secrets, before), (new_secrets, after)):
-            for path, secret in secrets.items():
-                # A new secret has to show as a change, though neither value may be seen.
-                same = manifest is before or old_secrets.get(path, secret) == secret in known
-                _put(manifest, path, MASK if same else f"{MASK} (new value)")
+        before, after = _without_secrets(_comparable(self.earlier or {}), _comparable(self.new))
         lines = difflib.unified_diff(_lines(before), _lines(after), lineterm="")
         status = [f"-status: {self.status}", "+status: deployed"]
         return [*(status if self.status not in (None, "deployed") else ()), *list(lines)[2:]]
@@ -60,6 +53,17 @@ def _comparable(manifest: Manifest) -> Manifest:
     if extra := part(spec, dict, "model", "extra"):
         spec["model"] = spec["model"] | {"extra": [{key: extra[key]} for key in extra]}
     return manifest | {"spec": spec}
+
+
+def _without_secrets(before: Manifest, after: Manifest) -> tuple[Manifest, Manifest]:
+    """Returns copies in which a changed secret still shows as a change, but no value is seen."""
+    old, new = secrets_in(before), secrets_in(after)
+    before, after = mask(copy.deepcopy([before, after]), [*old.values(), *new.values()])
+    for path, secret in new.items():
+        moved = path not in old and secret in old.values()
+        if old.get(path) != secret and not moved:
+            _put(after, path, f"{MASK} (new value)")
+    return before, after
 
 
 def _put(owner: Any, path: tuple[str, ...], text: str) -> None:

@@ -77,7 +77,7 @@ def _literal(text: str) -> str:
 
 
 def _model_block(model: Model) -> dict[str, Any]:
-    if getattr(model, "query", None):
+    if model.query:
         raise ConfigurationError(
             f"A node cannot send the query in the endpoint of {model}. Give it an endpoint that "
             "needs none, such as Azure's /openai/v1."

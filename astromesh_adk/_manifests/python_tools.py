@@ -1,6 +1,7 @@
 """Describes Python tools to a node, which calls them back in the app or lists them as proposals."""
 
 import json
+from collections import Counter
 from typing import Any
 
 from astromesh_adk._agent.definition import Definition
@@ -21,6 +22,9 @@ def describe_tools(
     agent: Definition, tools: list[Tool[..., Any]], tools_url: str | None
 ) -> tuple[list[dict[str, Any]], str]:
     """Returns the entries for `spec.tools`, and the text to add to the system prompt."""
+    for name, uses in Counter(tool.name for tool in tools).items():
+        if uses > 1:
+            raise ConfigurationError(f"The agent {agent.name!r} has two tools {name!r}")
     served = [tool for tool in tools if not is_withheld(tool)]
     if served and not tools_url:
         raise ConfigurationError(
@@ -36,7 +40,7 @@ def describe_tools(
             )
     # A node refuses to call an `api` tool on a private host, but its `http` integration may.
     private = served if tools_url and not names.is_public(tools_url) else []
-    typed = [tool for tool in tools if tool not in private]
+    typed = list(filter(is_withheld, tools)) if private else tools
     connection = names.connection_name(agent.name)
     limit = _result_limit(agent, served)
     entries = []
@@ -111,4 +115,5 @@ def _result_limit(agent: Definition, tools: list[Tool[..., Any]]) -> dict[str, i
     """The app cuts each result to its limit, and the node must not cut it a second time."""
     limits = [agent.max_tool_result_tokens or 0, *(tool.max_result_tokens or 0 for tool in tools)]
     # The node counts the result after it has been wrapped and escaped as JSON.
-    return {"max_result_tokens": max(2 * max(limits), _NODE_RESULT_TOKENS)} if any(limits) else {}
+    room = max(2 * max(limits) + 100, _NODE_RESULT_TOKENS)
+    return {"max_result_tokens": room} if any(limits) else {}

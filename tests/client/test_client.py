@@ -202,3 +202,11 @@ async def test_each_hidden_key_stays_with_its_endpoint(client, name):
     for _ in range(2):
         await client.agents.apply(edited, unchecked=["spec.notes"])
         assert (await client.send(get_agent.build(name)))["spec"] == spec | {"skills": []}
+
+
+async def test_a_rejected_run_goes_on_at_its_on_reject_step(client, name):
+    gate = {"name": "gate", "approval": {"approver": "lead", "prompt": "Go?", "on_reject": "say"}}
+    await client.workflows.register(workflow(name, gate, SAY))
+    run_id = (await client.workflows.run(name, "hi", trigger={"extra": ""})).run_id
+    await client.workflows.reject(run_id, "lead")
+    assert (await client.workflows.get_run(run_id)).status == "completed"

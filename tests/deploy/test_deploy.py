@@ -159,3 +159,10 @@ async def test_a_broken_file_is_refused_with_its_place(mode, serve, tmp_path, co
         await mode.client().agents.apply(tmp_path / "a.yaml")
     assert "sk-secret" not in str(caught.value)
     assert server.requests == []
+
+
+async def test_the_node_keeps_to_the_models_timeout(mode, node, define):
+    config = {"endpoint": node.model.url, "timeout": 0.1}
+    await mode.deploy(agent := define(model_config=config))
+    with pytest.raises(RemoteError, match=r"(?i)timeout|timed out"):
+        await mode.run(agent, "/sleep 2")

@@ -45,3 +45,30 @@ def test_what_cannot_travel_is_not_dropped_silently():
 def test_a_guardrail_that_a_node_would_skip_is_refused(guardrails):
     with pytest.raises(ConfigurationError, match="guardrail"):
         Agent("a", "openai/x", guardrails=guardrails).to_manifest()
+
+
+def test_a_models_timeout_and_the_result_limit_reach_the_manifest():
+    options = {"model_config": {"timeout": 300}, "max_tool_result_tokens": 500}
+    spec = Agent("a", "openai/x", fallback_model="openai/y", **options).to_manifest()["spec"]
+    assert spec["model"]["primary"]["timeout"] == 300
+    assert spec["model"]["fallback"]["timeout"] == 300
+    assert spec["orchestration"]["max_tool_result_tokens"] == 500
+
+
+def test_what_would_mean_something_else_on_a_node_is_refused():
+    class Dynamic(Agent):
+        def system_prompt_fn(self, ctx):
+            return "Changes with each run."
+
+    (elsewhere := Agent("helper")).bind("https://other.example.com")
+    (lead := Agent("a", "openai/x", tools=[elsewhere.as_tool()])).bind("https://node.example.com")
+    azure = {"endpoint": "https://a.example.com/openai/deployments/x?api-version=1"}
+    for definition, message in [
+        (Dynamic("a", "openai/x"), "system_prompt_fn"),
+        (lead, "bound to https://other"),
+        (Agent("a", "openai/x", model_config=azure), "cannot send the query"),
+        (Agent("a", "openai/x", pattern="swarmy"), "Did you mean 'swarm'"),
+        (Agent("a", "openai/x", memory={"backend": "redis"}), "conversational"),
+    ]:
+        with pytest.raises(ConfigurationError, match=message):
+            definition.to_manifest()
