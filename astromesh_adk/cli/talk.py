@@ -5,10 +5,11 @@ import contextlib
 import itertools
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
+from astromesh_adk._agent.call import Via
 from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._core.chunks import new_id
 from astromesh_adk._core.json import to_plain
@@ -18,46 +19,50 @@ from astromesh_adk.cli import terminal
 from astromesh_adk.cli.targets import agent_in_file, describe_failure, use_node
 from astromesh_adk.exceptions import ADKError, ConfigurationError
 
+if TYPE_CHECKING:
+    from astromesh_adk._run.stream_sync import RunStream
+
 
 def run(options: argparse.Namespace) -> int:
-    with _answers_only() as out:
+    out = sys.stdout
+    with terminal.escaping_user_code():
         agent, settings = _prepare(options)
         query = _standard_input() if options.query == "-" else options.query
-        with _handler_errors(options):
+        with _reporting(options, options.trace) as report:
             if options.stream:
-                result = _stream(agent, query, settings, out, options.json, options.trace)
+                via: Via = "http" if options.trace else "auto"  # only HTTP returns the trace
+                stream = agent.stream_sync(query, via=via, **settings)
+                report(_show_stream(stream, out, options.json))
             else:
                 with terminal.spinner():
                     result = agent.run_sync(query, **settings)
                 text = _json(result) if options.json else terminal.as_text(result.answer)
                 print(text, file=out, flush=True)
-    if options.trace:
-        terminal.show_trace(result.trace)
-    terminal.show_usage(result)
+                report(result)
     return 0
 
 
 def chat(options: argparse.Namespace) -> int:
-    status = 0
-    with _answers_only() as out:
+    out, status = sys.stdout, 0
+    with terminal.escaping_user_code():
         agent, settings = _prepare(options)
-        settings["session_id"] = options.session or new_id()
+        session_id = options.session or new_id()
+        del settings["session_id"]
         for query in _questions(out):
             try:
-                with _handler_errors(options):
-                    terminal.show_usage(_stream(agent, query, settings, out))
+                with _reporting(options) as report:
+                    result = _show_stream(agent.stream_sync(query, session_id, **settings), out)
+                    report(result)
+                    while result.pending and sys.stdin.isatty():
+                        answer = agent.confirm_sync if _approves(out) else agent.reject_sync
+                        with terminal.spinner():
+                            result = answer(result, **settings)
+                        print(terminal.as_text(result.answer), file=out, flush=True)
+                        report(result)
             except ADKError as error:
                 terminal.complain(error)
                 status = 1
     return status
-
-
-@contextlib.contextmanager
-def _answers_only() -> Iterator[TextIO]:
-    """Returns standard output, and sends what the user's own code prints to standard error."""
-    out = sys.stdout
-    with contextlib.redirect_stdout(sys.stderr):
-        yield out
 
 
 def _prepare(options: argparse.Namespace) -> tuple[Agent[Any], dict[str, Any]]:
@@ -73,36 +78,49 @@ def _prepare(options: argparse.Namespace) -> tuple[Agent[Any], dict[str, Any]]:
     }
 
 
-def _stream(
-    agent: Agent[Any],
-    query: str,
-    settings: dict[str, Any],
-    out: TextIO,
-    as_json: bool = False,
-    trace: bool = False,
-) -> RunResult:
+def _show_stream(stream: "RunStream[Any]", out: TextIO, as_json: bool = False) -> RunResult:
     """A node's tokens include thoughts, so in a pipe they stay off standard output."""
     live = out if out.isatty() else sys.stderr
-    reply = ""
-    via: Any = "http" if settings["context"] or trace else "websocket"
-    with agent.stream_sync(query, via=via, **settings) as stream:
+    reply, speaker = "", None
+    with stream:
         with terminal.spinner():
             first = next(stream)
-        for event in itertools.chain([first], stream):
-            if as_json:
-                print(_json(event), file=out, flush=True)
-            elif event.type == "token":
-                reply += event.content
-                print(terminal.as_text(event.content), end="", file=live, flush=True)
-            elif event.step:
-                print("\n" * bool(reply), end="", file=live, flush=True)
-                print(terminal.as_line(f"→ {event.step['name']}"), file=sys.stderr, flush=True)
-                reply = ""
-    if reply:
-        print(file=live, flush=True)
+        try:
+            for event in itertools.chain([first], stream):
+                if as_json:
+                    print(_json(event), file=out, flush=True)
+                    continue
+                if event.agent and event.agent != speaker:
+                    _note(f"[{event.agent}]", live, reply)
+                    reply, speaker = "", event.agent
+                if event.type == "token":
+                    reply += event.content
+                    print(terminal.as_text(event.content), end="", file=live, flush=True)
+                elif event.step:
+                    _note(f"→ {event.step['name']}", live, reply)
+                    reply = ""
+        finally:
+            print("\n" * bool(reply), end="", file=live, flush=True)
     if not as_json and (live is not out or reply != stream.result.answer):
         print(terminal.as_text(stream.result.answer), file=out, flush=True)
     return stream.result
+
+
+def _note(text: str, live: TextIO, unended_line: str) -> None:
+    print("\n" * bool(unended_line), end="", file=live, flush=True)
+    print(terminal.as_line(text), file=sys.stderr, flush=True)
+
+
+def _approves(out: TextIO) -> bool:
+    try:
+        return _ask("Approve it? [y/N] ", out).strip().lower() in ("y", "yes")
+    except EOFError:
+        raise KeyboardInterrupt from None  # to leave with the call unanswered
+
+
+def _ask(prompt: str, out: TextIO) -> str:
+    with contextlib.redirect_stdout(out if out.isatty() else sys.stderr):
+        return input(prompt)
 
 
 def _questions(out: TextIO) -> Iterator[str]:
@@ -116,8 +134,7 @@ def _typed_lines(out: TextIO) -> Iterator[str]:
     print("Ctrl-D ends the chat.", file=sys.stderr)
     while True:
         try:
-            with contextlib.redirect_stdout(out if out.isatty() else sys.stderr):
-                line = input("> ")
+            line = _ask("> ", out)
         except EOFError:
             print(file=sys.stderr)
             return
@@ -144,6 +161,8 @@ def _context(arguments: list[str]) -> dict[str, Any] | None:
                 context |= json.loads(argument)
             except ValueError as error:
                 raise ConfigurationError(f"--context is not valid JSON: {error}") from None
+            except RecursionError:
+                raise ConfigurationError("--context is nested too deeply") from None
         elif key and equals:
             context[key] = value
         else:
@@ -156,11 +175,25 @@ def _json(value: object) -> str:
 
 
 @contextlib.contextmanager
-def _handler_errors(options: argparse.Namespace) -> Iterator[None]:
+def _reporting(
+    options: argparse.Namespace, trace: bool = False
+) -> Iterator[Callable[[RunResult], None]]:
+    """Yields the function that shows what an answer does not, and applies it to a failed run."""
+
+    def report(result: RunResult) -> None:
+        terminal.show_withheld(result)
+        if trace:
+            terminal.show_trace(result.trace)
+        terminal.show_usage(result)
+
     try:
-        yield
-    except (ADKError, BrokenPipeError):
+        yield report
+    except ADKError as error:
+        if error.result:
+            report(error.result)
+        raise
+    except BrokenPipeError:
         raise
     except Exception as error:
-        file = Path(options.target.rpartition(":")[0]).resolve()
+        file = Path(options.target.rpartition(".py")[0] + ".py").resolve()
         raise ADKError(describe_failure(error, file)) from None

@@ -1,11 +1,13 @@
 """Output for people. Text from a model or a node never acts on the terminal."""
 
 import contextlib
+import json
+import logging
 import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO, cast
 
 from astromesh_adk._core.extras import needs_extra
 from astromesh_adk._core.results import RunResult
@@ -23,7 +25,39 @@ def as_text(text: object) -> str:
 
 
 def as_line(text: object) -> str:
-    return " ".join(as_text(text).split())
+    return _visible(" ".join(as_text(text).split()))
+
+
+def _visible(line: str) -> str:
+    """Escapes every invisible character, because some of them reverse the text that follows."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+
+
+class _EscapedErrors:
+    def __getattr__(self, name: str) -> Any:
+        return getattr(sys.stderr, name)
+
+    def write(self, text: str) -> int:
+        print(as_text(text), end="", file=sys.stderr, flush=True)
+        return len(text)
+
+
+@contextlib.contextmanager
+def escaping_user_code() -> Iterator[None]:
+    """Escapes what tools print and what is logged of them, and sends it to standard error."""
+    logger = logging.getLogger("astromesh_adk")
+    logger.addFilter(_escape_record)
+    try:
+        with contextlib.redirect_stdout(cast("TextIO", _EscapedErrors())):
+            yield
+    finally:
+        logger.removeFilter(_escape_record)
+
+
+def _escape_record(record: logging.LogRecord) -> bool:
+    record.msg, record.args = as_text(logging.Formatter().format(record)), None
+    record.exc_info = record.exc_text = None
+    return True
 
 
 def complain(error: Exception) -> None:
@@ -41,17 +75,38 @@ def console(*, stderr: bool = False) -> "Console":
 
 @contextlib.contextmanager
 def spinner() -> Iterator[None]:
-    with (
-        console(stderr=True).status("Running") if sys.stderr.isatty() else contextlib.nullcontext()
-    ):
+    if not sys.stderr.isatty():
         yield
+        return
+    output = console(stderr=True)
+    from rich.live import Live
+    from rich.spinner import Spinner
+
+    with Live(Spinner("dots", "Running"), console=output, transient=True, redirect_stdout=False):
+        yield
+
+
+def show_withheld(result: RunResult) -> None:
+    """Lists the calls that did not run, so that the answer is not taken for their outcome."""
+    for proposal in result.proposals:
+        _show_call("proposed, not run", proposal.tool, proposal.arguments)
+    if result.pending:
+        _show_call("waiting for approval", result.pending.tool, result.pending.arguments)
+
+
+def _show_call(state: str, tool: str, arguments: object) -> None:
+    shown = (
+        "(arguments unknown)" if arguments is None else json.dumps(arguments, ensure_ascii=False)
+    )
+    print(f"{state}: {as_line(tool)} {_visible(shown)}", file=sys.stderr, flush=True)
 
 
 def show_usage(result: RunResult) -> None:
     if sys.stderr.isatty():
         tokens = result.tokens
+        cost = "unknown" if result.cost is None else f"{result.cost:.6f}"
         usage = (
-            f"{tokens['input']} tokens in, {tokens['output']} out · cost {result.cost:.6f} · "
+            f"{tokens['input']} tokens in, {tokens['output']} out · cost {cost} · "
             f"{result.latency_ms / 1000:.2f} s · session {as_line(result.session_id)}"
         )
         console(stderr=True).print(usage, style="dim", soft_wrap=True)

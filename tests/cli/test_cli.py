@@ -8,15 +8,13 @@ import signal
 import subprocess
 import sys
 import time
-import tomllib
 
 import pytest
 import yaml
 
-from astromesh_adk import Agent
+from astromesh_adk import Agent, __version__
 from scripts.node_env import node_python
 from tests.support.nodes import CURRENT, OLDER, start_node
-from tests.support.processes import ROOT
 from tests.support.server import dead_url, hang
 
 COMMAND = [sys.executable, "-m", "astromesh_adk"]
@@ -59,8 +57,7 @@ def test_the_answer_alone_goes_to_standard_output(cli):
 
 
 def test_version(cli):
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    assert cli("--version") == (f"astromesh-adk {project['version']}\n", "")
+    assert cli("--version") == (f"astromesh-adk {__version__}\n", "")
 
 
 def test_json_session_and_context(cli):
@@ -80,19 +77,80 @@ def test_trace(cli):
     assert (out, tool.index("tool.call"), tool[-3:]) == ("Late.\n", 8, " ms")
 
 
-def test_a_terminal_gets_usage_and_no_escapes_from_the_model(cli):
+def on_a_terminal(*arguments, typed=()):
+    """Returns what the command shows. Each of `typed` is a prompt and the keys that answer it."""
     ours, theirs = pty.openpty()
-    query = "/say [bold]x[/bold] \x1b]0;title\x07 \x9b2J"
-    with subprocess.Popen([*COMMAND, "run", "echo", query], stdout=theirs, stderr=theirs):
+    waiting, written = list(typed), b""
+    with subprocess.Popen([*COMMAND, *arguments], stdin=theirs, stdout=theirs, stderr=theirs):
         os.close(theirs)
-        written = b""
         with contextlib.suppress(OSError):  # how a terminal ends
             while piece := os.read(ours, 2**16):
                 written += piece
+                if waiting and written.endswith(waiting[0][0]):
+                    os.write(ours, waiting.pop(0)[1])
     os.close(ours)
-    shown = written.decode()
+    return written.decode()
+
+
+def test_a_terminal_gets_usage_and_no_escapes_from_the_model(cli):
+    shown = on_a_terminal("run", "echo", "/say [bold]x[/bold] \x1b]0;title\x07 \x9b2J")
     assert r"[bold]x[/bold] \x1b]0;title\x07 \x9b2J" in shown
     assert "100 tokens in, 20 out" in shown
+
+
+def test_an_unknown_cost_is_not_shown_as_free(cli, serve):
+    paid = {"provider": "anthropic", "model": "claude-unlisted", "tokens_in": 9, "calls": 1}
+    usage = {"tokens_in": 9, "tokens_out": 0, "model": "claude-unlisted", "by_model": [paid]}
+    server = serve(lambda peer: peer.answer(peer.accept(), usage=usage))
+    assert "cost unknown" in on_a_terminal("run", "echo", "hi", f"--url={server.url}")
+
+
+def test_what_a_tool_prints_or_raises_is_escaped(cli, node, tmp_path):
+    (tmp_path / "noisy.py").write_text(f"""
+from astromesh_adk import Agent
+def shout(text: str):
+    print(text)
+    raise ValueError(text)
+noisy = Agent("noisy", "vllm/x", tools=[shout], model_config={{"endpoint": "{node.model.url}"}})
+""")
+    arguments = "run", "noisy.py", '/call shout {"text": "\\u001b[2J"}', "--local", "--stream"
+    for shown in (cli(*arguments)[1], on_a_terminal(*arguments)):
+        assert "\x1b[2J" not in shown
+        assert "ValueError: \\x1b[2J" in shown
+
+
+def test_calls_that_did_not_run_are_listed(cli):
+    query = '/call http_post {"path": "/a\\u202eb", "body": {}}'
+    waiting = 'waiting for approval: http_post {"path": "/a\\u202eb", "body": {}}\n'
+    assert cli("run", "buyer", query)[1] == waiting
+    proposed = 'proposed, not run: shop_refund {"order": 7}\n'
+    assert cli("run", "proposer", '/call shop_refund {"order": 7}')[1] == proposed
+
+
+@pytest.mark.slow
+def test_chat_asks_before_a_pending_call_runs(cli, erp):
+    erp.requests.clear()
+    question = b"[y/N] "
+    # This agent's model asks again after a rejection.
+    typed = [(b"> ", b"Order two\n"), (question, b"\n"), (question, b"y\n"), (b"> ", b"\x04")]
+    assert on_a_terminal("chat", "gated", typed=typed).count("waiting for approval") == 2
+    assert [write.json for write in erp.requests] == [{"qty": 2}]
+
+
+def test_chat_runs_a_chain(cli):
+    out, err = cli("chat", "broken_link", stdin=b"hi\n", status=1)
+    assert out == ""
+    assert "'failing_link', a link of the chain" in err
+
+
+def test_a_teams_stream_names_each_speaker(cli, tmp_path):
+    (tmp_path / "crew.py").write_text("""
+from astromesh_adk import Agent, AgentTeam
+crew = AgentTeam("crew", "pipeline", [Agent("echo"), Agent("greeter")])
+""")
+    out, err = cli("run", "crew.py", "hi", "--stream", "--context", "customer=A")
+    assert out == "Hello, A\n"
+    assert err == "[echo]\nYou said: hi\n[greeter]\nHello, A\n"
 
 
 def test_chat_keeps_one_session_and_outlives_an_error(cli, serve):
@@ -133,6 +191,8 @@ def test_agents_in_files(cli, node, tmp_path):
         (["run", "nobody", "hi"], "not found"),
         (["run", "echo", "hi", "--url=localhost"], "scheme"),
         (["run", "echo", "hi", "--context={"], "--context"),
+        (["run", "echo", "hi", '--context={"a":' + "[" * 50_000], "nested too deeply"),
+        (["run", "looping", "hi"], "max_iterations"),
         (["run", "mine.py:absent", "hi"], "no agent named 'absent'"),
         (["run", "mine.py:local", "hi"], "pass --local"),
         (["run", "absent.py:a", "hi"], "no such file"),
