@@ -5,6 +5,7 @@ from collections.abc import Generator
 from typing import Generic
 
 from astromesh_adk._agent.call import Call
+from astromesh_adk._agent.fakes import FakeAgents
 from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._concurrency.background_sync import BackgroundIterator, EventSink
 from astromesh_adk._core.chunks import StreamChunk, next_chunk
@@ -35,12 +36,9 @@ class RunStream(BackgroundIterator[StreamEvent], Generic[OutputT]):
         target = call.target
         url, limit = None, DEFAULT_MAX_BYTES
         if isinstance(target, Endpoint):
-            check_via(call)
             url, limit = target.url, target.max_bytes
         elif isinstance(target, LocalRuntime):
             limit = target.options["max_bytes"]
-        elif stands_for_a_node(call):
-            check_via(call)
         kind: type[EventSink[StreamEvent]] = EventSink if call.stream_steps else _SinkWithoutSteps
         sink = kind(url, limit)
         finished: list[RunResult[OutputT]] = []
@@ -52,6 +50,8 @@ class RunStream(BackgroundIterator[StreamEvent], Generic[OutputT]):
         super().__init__(sink, produce)
         self._call = call
         self._finished = finished
+        if url or (isinstance(target, FakeAgents) and stands_for_a_node(call)):
+            check_via(call)
 
     @property
     def result(self) -> RunResult[OutputT]:

@@ -10,7 +10,7 @@ import msgspec
 from astromesh_adk._agent.call import Call
 from astromesh_adk._core.json import DECODE_ERRORS
 from astromesh_adk._core.results import PendingCall, RunResult
-from astromesh_adk._core.totals import add_usage
+from astromesh_adk._core.usage import add_usage
 from astromesh_adk._remote.gate import is_gate_call
 from astromesh_adk._teams.members import filters_output
 from astromesh_adk._teams.team import Team

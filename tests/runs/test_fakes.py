@@ -10,7 +10,9 @@ from astromesh_adk import (
     ConfigurationError,
     ConnectionLostError,
     LocalRuntime,
+    ModelError,
     PendingCall,
+    RemoteError,
     RunResult,
     StreamEvent,
     remote,
@@ -91,3 +93,54 @@ async def test_a_confirmation_can_be_faked(mode):
     with fake_agents({"a": RunResult("Sure?", pending=PendingCall("pay", {}))}) as fake:
         await mode.confirm(Agent("a"), await mode.run(Agent("a"), "Pay"))
     assert (fake.calls[1].query, fake.calls[1].session_id) == ("si", fake.calls[0].session_id)
+
+
+async def test_a_fake_refuses_what_a_node_would(mode, serve):
+    chained = RunResult("Done")
+    chained.metadata["chain"] = {"status": "completed", "links": []}
+    both = {"attachments": [b"%PDF-1.7"], "context": {"user": 1}}
+    with fake_agents({"a": "text", "chained": chained}) as fake:
+        with pytest.raises(ConfigurationError, match="cannot carry context"):
+            mode.stream(Agent("a"), "hi", context={"user": 1}, via="websocket")
+        with pytest.raises(ConfigurationError, match="has a chain"):
+            await mode.run(Agent("chained"), "hi", context={"user": 1})
+        await mode.run(Agent("a"), "hi", **both)  # as a local agent would take them
+        assert fake.calls[-1].attachments[0]["type"] == "file"
+        serve()
+        with pytest.raises(ConfigurationError, match="attachments"):
+            await mode.run(Agent("a"), "hi", **both)
+
+
+async def test_connections_are_recorded_but_not_printed(ask):
+    with fake_agents({"echo": "text"}) as fake:
+        await ask(connections={"erp": {"api_key": "a-secret"}})
+    assert fake.calls[0].connections == {"erp": {"api_key": "a-secret"}}
+    assert "a-secret" not in repr(fake)
+
+
+async def test_a_result_that_did_not_finish_raises(ask):
+    failed = RunResult("Half")
+    failed.metadata["chain"] = {"status": "failed", "links": [{"agent": "b", "status": "error"}]}
+    gave_up = RunResult("Max iterations reached", [{"action": "lookup", "observation": "{}"}])
+    for answer, kind in ((failed, RemoteError), (gave_up, ModelError)):
+        with fake_agents({"echo": answer}), pytest.raises(kind) as caught:
+            await ask()
+        assert caught.value.result.answer == answer.answer
+    with fake_agents({"echo": "Max iterations reached"}):
+        assert (await ask()).answer == "Max iterations reached"
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        RunResult("Done", [{"action": "lookup", "observation": "7"}]),
+        [EVENTS[0], StreamEvent("tool_result", step={"name": "lookup"}), EVENTS[1]],
+    ],
+)
+async def test_tool_results_come_only_if_asked_for(mode, answer):
+    with fake_agents({"a": answer}):
+        plain = await collect(mode.stream(Agent("a"), "hi"))
+        full = await collect(mode.stream(Agent("a"), "hi", tool_results=True))
+    assert [event.type for event in plain] == ["step", "token", "done"]
+    assert [event.type for event in full] == ["step", "tool_result", "token", "done"]
+    assert len(full[-1].result.steps) == 1

@@ -8,10 +8,7 @@ import pytest
 from astromesh_adk import (
     Agent,
     AgentNotFoundError,
-    ConfigurationError,
-    LocalRuntime,
     OutputError,
-    PendingCall,
     Proposal,
     RemoteError,
     RemoteTimeoutError,
@@ -140,46 +137,6 @@ async def test_proposals_are_for_people_only(ask):
     assert (await ask(query, Agent("proposer"), origin="agent")).proposals == []
 
 
-async def test_a_confirmed_write_happens_exactly_once(mode, ask, transport, erp):
-    erp.requests.clear()
-    gated = Agent("gated")
-    asked = await ask("Order two", gated)
-    arguments = {"path": "/orders", "body": {"qty": 2}}
-    assert asked.pending == PendingCall("http_post", arguments)
-    assert erp.requests == []
-    confirmed = await mode.confirm(gated, asked)
-    assert (confirmed.pending, confirmed.session_id) == (None, asked.session_id)
-    with pytest.raises(ConfigurationError, match="no pending call"):
-        await mode.confirm(gated, confirmed)
-    assert (await mode.confirm(gated, asked)).pending  # a repeated yes only asks again
-    assert [(write.target, write.json) for write in erp.requests] == [("/orders", {"qty": 2})]
-
-
-async def test_an_agent_cannot_confirm_a_write(mode, erp):
-    erp.requests.clear()
-    gated = Agent("gated")
-    asked = await mode.run(gated, "Order two")
-
-    class Sly(Agent):
-        name = "sly"
-
-        def handle(self, ctx):
-            return gated.confirm_sync(asked).answer
-
-    assert (await mode.confirm(gated, asked, origin="agent")).pending
-    await mode.run(Sly(), "hi", runtime=LocalRuntime())
-    await mode.run(gated, "si")  # nor can another caller, who has a session of their own
-    assert erp.requests == []
-
-
-async def test_a_confirmation_goes_only_to_the_node_that_asked(mode, serve):
-    asked = await mode.run(Agent("gated"), "Order two")
-    other = serve()
-    with pytest.raises(ConfigurationError, match="connect to that node"):
-        await mode.confirm(Agent("gated"), asked)
-    assert other.requests == []
-
-
 async def test_typed_output(ask):
     assert (await ask('/say {"score": 7}', Agent("scorer"), output_type=Score)).output == Score(7)
     assert (await ask('/say {"score": 8}', Agent("echo", output_type=Score))).output == Score(8)
@@ -212,8 +169,10 @@ async def test_a_reader_may_pause_past_the_nodes_ping_timeout(mode):
 
 
 async def test_a_plain_500_does_not_fail_the_next_run(mode):
+    bad = {"apiVersion": "astromesh/v1", "kind": "Agent", "metadata": {"name": "bad"}}
+    bad["spec"] = {"tools": 1}
     async with mode.client() as client:
         for _ in range(10):
             with pytest.raises(RemoteError, match="Internal Server Error"):
-                await client.agents.apply({"metadata": {"name": "bad"}, "spec": {"tools": 1}})
+                await client.agents.apply(bad, unchecked=["spec"])
             assert (await mode.run(Agent("echo"), "hi")).answer == "You said: hi"

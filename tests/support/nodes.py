@@ -2,6 +2,7 @@
 
 from astromesh_adk.testing import local_node
 from scripts.node_env import node_python
+from tests.support.server import dead_url
 
 CURRENT = "0.74.1"
 OLDER = ("0.40.0", "0.60.0")
@@ -19,6 +20,27 @@ GATED = {
         }
     ]
 }
+CLOCK = {"type": "builtin", "name": "datetime_now"}
+LOOPING = {
+    "tools": [CLOCK],
+    "prompts": {"system": "/call datetime_now {}\n/loop"},
+    "orchestration": {"max_iterations": 2},
+}
+
+
+def asks(agent, **spec):
+    """A spec with that agent as its tool `ask`."""
+    return {"tools": [{"type": "agent", "name": "ask", "agent": agent}], **spec}
+
+
+def followed_by(agent, **link):
+    return {"chain": {"on_complete": [{"agent": agent, **link}]}}
+
+
+def output_rule(**rule):
+    return {"guardrails": {"output": [rule]}}
+
+
 ODD_NAMES = ["two words", "señal", "what?", "tag#1", "100%", "a+b"]
 AGENTS = {
     "echo": {},
@@ -30,6 +52,17 @@ AGENTS = {
         "prompts": {"system": "/fail 500"},
         "chain": {"on_complete": [{"agent": "echo"}]},
     },
+    "broken_link": followed_by("failing_link"),
+    "tolerant_chain": followed_by("failing_link", on_error="continue"),
+    "failing_link": {"prompts": {"system": "/fail 500"}},
+    "looping": LOOPING,
+    "looping_link": followed_by("looping"),
+    "parroting_link": followed_by("parrot"),
+    "parrot": {"prompts": {"system": "/say Max iterations reached"}},
+    **{
+        f"swarm_of_{worker}": asks(worker, orchestration={"pattern": "swarm"})
+        for worker in ("echo", "looping", "parrot")
+    },
     "failing": {"prompts": {"system": "/fail 429"}},
     "slow": {"orchestration": {"timeout_seconds": 0.2}},
     "guarded": {
@@ -40,6 +73,12 @@ AGENTS = {
     "unbuildable": {"orchestration": {"pattern": "no-such-pattern"}},
     # Its prompt makes the model repeat the call on each turn, as memory would.
     "gated": GATED | {"prompts": {"system": ORDER}},
+    "buyer": GATED,
+    "manager": asks("buyer"),
+    "redacted_buyer": GATED | output_rule(type="pii_detection"),
+    "censored_buyer": GATED
+    | output_rule(type="content_filter", action="block", forbidden_keywords=["pendiente"]),
+    "caller": {"tools": [GATED["tools"][0] | {"confirm": []}]},
     "proposer": {
         "tools": [
             {
@@ -100,7 +139,8 @@ FILES = {
 }
 
 
-def start_node(agents=AGENTS, *, version=CURRENT, erp="http://127.0.0.1:1", **env):
+def start_node(agents=AGENTS, *, version=CURRENT, erp=None, **env):
+    erp = erp or dead_url()
     connections = {"connections": {"erp": {"base_url": erp, "api_key": "key-in-the-file"}}}
     files = FILES | {"connections.yaml": connections}
     return local_node(agents, files=files, env=env, python=node_python(version))
