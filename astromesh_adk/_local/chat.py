@@ -7,9 +7,7 @@ from typing import Any
 from astromesh_adk._core.json import encode
 from astromesh_adk._local.provider_table import Provider
 from astromesh_adk._local.providers import Model
-from astromesh_adk._local.reply import Reply as Reply
-from astromesh_adk._local.reply_calls import ID_LENGTH
-from astromesh_adk._local.reply_calls import ToolCall as ToolCall
+from astromesh_adk._local.reply_calls import ID_LENGTH, ToolCall
 from astromesh_adk._tools.tool import Tool
 from astromesh_node_api.types import Operation
 

@@ -1,11 +1,25 @@
-"""The trace that a node returns with a run."""
+"""What a node's reply and its trace tell of a run's model calls and tools."""
 
 import logging
+from collections import defaultdict, deque
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
+from astromesh_adk._core.json import DECODE_ERRORS
+from astromesh_adk._core.results import run_step
+from astromesh_adk._core.usage import node_cost
+from astromesh_node_api.models import ModelUsage
+
 logger = logging.getLogger("astromesh_adk")
+
+Step = dict[str, Any]
+HELD_AT_GATE = "confirmacion_requerida"
+
+
+class _Event(msgspec.Struct):
+    attributes: dict[str, Any] = {}
 
 
 class NodeSpan(msgspec.Struct):
@@ -16,38 +30,85 @@ class NodeSpan(msgspec.Struct):
     parent_span_id: str | None = None
     status: str = "unset"
     attributes: dict[str, Any] = {}
+    events: list[_Event] = []
 
     @property
     def end(self) -> float:
         return self.start_time if self.end_time is None else self.end_time
 
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        """What an `llm.complete` span holds of the messages that the model was sent."""
+        told = self.attributes
+        texts = {"system": told.get("prompt"), "user": told.get("input_messages")}
+        return [{"role": role, "content": text} for role, text in texts.items() if text]
 
-class _Trace(msgspec.Struct):
+
+class NodeTrace(msgspec.Struct):
+    agent: str = ""
     spans: list[NodeSpan] = []
-    subagentes: "list[_Trace]" = []
+    subagentes: "list[NodeTrace]" = []
+
+    @property
+    def steps(self) -> list[Step]:
+        return [
+            {key: event.attributes.get(key) for key in run_step()}
+            for span in self.spans
+            if span.name == "orchestration"
+            for event in span.events
+        ]
+
+    def all_spans(self) -> list[NodeSpan]:
+        """Returns the spans of the run and of its sub-agents, in the order that they started."""
+        spans = [*self.spans, *(span for agent in self.subagentes for span in agent.spans)]
+        spans.sort(key=lambda span: span.start_time)
+        calls: list[NodeSpan] = []
+        for span in spans:
+            if span.name == "tool.call":
+                calls.append(span)
+            elif span.parent_span_id is None:
+                # The node does not say which call asked a sub-agent: take the last that spans it.
+                around = (call.span_id for call in reversed(calls) if call.end >= span.end)
+                span.parent_span_id = next(around, None)
+        return spans
+
+    def completed(self, steps: list[Step]) -> Iterator[Step]:
+        """Fills in what a WebSocket leaves out: each tool's result, and the last step."""
+        told: defaultdict[Any, deque[Any]] = defaultdict(deque)
+        for step in self.steps:
+            if error_in(step["observation"]) != HELD_AT_GATE:
+                told[step["action"]].append(step["observation"])
+        for step in steps:
+            missing = step.get("observation") is None and told[step.get("action")]
+            yield step | {"observation": missing.popleft()} if missing else step
+        if all(step.get("action") for step in steps):
+            yield from (step for step in self.steps[-1:] if not step["action"])
 
 
-def node_spans(trace: dict[str, Any] | None) -> list[NodeSpan]:
-    """Returns the spans of a run and of its sub-agents, in the order in which they started."""
+def read_trace(trace: dict[str, Any] | None) -> NodeTrace:
     try:
-        run = msgspec.convert(trace or {}, _Trace)
+        run = msgspec.convert(trace or {}, NodeTrace)
+        for span in run.all_spans():
+            if span.name == "llm.complete" and "cost" in span.attributes:
+                span.attributes = span.attributes | {"cost": _cost(span.attributes)}
     except msgspec.ValidationError as error:
         logger.warning("The node's trace has an unknown shape: %s", error)
-        return []
-    spans = [*run.spans, *(span for agent in run.subagentes for span in agent.spans)]
-    spans.sort(key=lambda span: span.start_time)
-    # The node does not say which call asked a sub-agent: take the latest one that spans its run.
-    calls: list[NodeSpan] = []
-    for span in spans:
-        if span.name == "tool.call":
-            calls.append(span)
-        elif span.parent_span_id is None:
-            around = (call.span_id for call in reversed(calls) if call.end >= span.end)
-            span.parent_span_id = next(around, None)
-    return spans
+        return NodeTrace()
+    return run
 
 
-def told_messages(span: NodeSpan) -> list[dict[str, Any]]:
-    """Returns what an `llm.complete` span holds of the messages that the model was sent."""
-    texts = {"system": span.attributes.get("prompt"), "user": span.attributes.get("input_messages")}
-    return [{"role": role, "content": text} for role, text in texts.items() if text]
+def error_in(observation: Any) -> Any:
+    """Returns the reason if a tool's observation reports a failure, and else None."""
+    try:
+        return msgspec.json.decode(observation, type=dict[str, Any]).get("error")
+    except (*DECODE_ERRORS, TypeError):
+        return None
+
+
+def _cost(told: dict[str, Any]) -> float | None:
+    counts = {
+        "tokens_in": told.get("input_tokens", 0),
+        "tokens_out": told.get("output_tokens", 0),
+        "tokens_cached": told.get("cached_tokens", 0),
+    }
+    return node_cost(msgspec.convert(told | counts, ModelUsage))

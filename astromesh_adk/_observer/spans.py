@@ -13,7 +13,7 @@ from astromesh_adk._agent.call import Call
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.results import RunResult
 from astromesh_adk._observer.conventions import span_attributes, span_name
-from astromesh_adk._observer.node_trace import node_spans
+from astromesh_adk._observer.node_trace import read_trace
 
 # Not the app's own propagator: that would also carry its baggage to the node.
 _propagator = TraceContextTextMapPropagator()
@@ -30,14 +30,14 @@ class RunSpan:
             "provider": "astromesh",
             "output_type": "json" if call.output_type else None,
         }
-        self._is_remote = isinstance(call.target, Endpoint)
-        if isinstance(call.target, Endpoint):
+        # A team runs in this process, wherever its members do.
+        if isinstance(call.target, Endpoint) and not hasattr(call.agent, "members"):
             url = urlsplit(call.target.url)
             port = url.port or (443 if url.scheme == "https" else 80)
             self._attributes.update(host=url.hostname, port=port)
-        self._started = time.time()
         self._block = live_span("agent.run", self._attributes)
         self._span = self._block.__enter__()
+        self._started = time.time()
 
     def end(self, result: RunResult | None, *exc_info: Any) -> None:
         try:
@@ -54,13 +54,13 @@ class RunSpan:
             response_model=result.model,
             blocked_by=(result.guardrail or {}).get("rule"),
         )
-        if self._is_remote and result.trace:
+        if "host" in self._attributes and result.trace:
             self._attributes["node_trace_id"] = result.trace.get("trace_id")
             self._adopt(result.trace)
 
     def _adopt(self, node_trace: dict[str, Any]) -> None:
         """Puts the node's spans under this one, which stands in for the node's own root."""
-        if not (spans := node_spans(node_trace)):
+        if not (spans := read_trace(node_trace).all_spans()):
             return
         root, now = spans[0], time.time()
         # The node's clock may be off. Move its spans no further than it takes to fit in ours.

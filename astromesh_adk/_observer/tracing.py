@@ -15,6 +15,11 @@ def is_tracing() -> bool:
     return get_provider is not None and type(get_provider()).__name__ != "ProxyTracerProvider"
 
 
+def is_recording() -> bool:
+    """Whether the current span was sampled."""
+    return is_tracing() and sys.modules["opentelemetry.trace"].get_current_span().is_recording()
+
+
 def child_span(name: str, attributes: dict[str, Any]) -> AbstractContextManager[object]:
     """Mirrors a span of a local run's trace. `attributes` may grow until the block ends."""
     if not is_tracing():
