@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
@@ -31,7 +31,9 @@ class ScriptedModel:
 
 
 @contextlib.contextmanager
-def scripted_model() -> Iterator[ScriptedModel]:
+def scripted_model(
+    script: Callable[[list[dict[str, Any]]], str] | None = None,
+) -> Iterator[ScriptedModel]:
     """Serves a model on loopback. It needs no key, and each reply counts 100 + 20 tokens.
 
     It answers "You said: ...", or, after calling tools, "The tool said: ...". It calls the first
@@ -39,11 +41,14 @@ def scripted_model() -> Iterator[ScriptedModel]:
     `/call TOOL JSON`, `/think TEXT`, `/say TEXT`, `/sleep SECONDS`, `/fail STATUS`, and `/loop`
     to repeat its calls without end. It reads an attachment as the line `[image_url]` or `[file]`.
 
+    Args:
+        script: Returns those lines for each request's messages, in place of the query's own.
+
     Raises:
         OSError: No loopback port could be opened.
     """
     with _Server(("127.0.0.1", 0), _Handler) as server:
-        server.requests = []
+        server.requests, server.script = [], script
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield ScriptedModel(f"http://127.0.0.1:{server.server_port}/v1", server.requests)
@@ -51,13 +56,15 @@ def scripted_model() -> Iterator[ScriptedModel]:
             server.shutdown()
 
 
-def _reply(request: dict[str, Any]) -> tuple[int, dict[str, Any]]:
+def _reply(
+    request: dict[str, Any], script: Callable[..., str] | None
+) -> tuple[int, dict[str, Any]]:
     """A status, and the assistant's message."""
     messages = request["messages"]
     turn = max(index for index, message in enumerate(messages) if message["role"] == "user")
     query, results = _text(messages[turn]["content"]), messages[turn + 1 :]
     prompt = messages[0]["content"] if messages[0]["role"] == "system" else ""
-    commands = _COMMAND.findall(f"{prompt}\n{query}")
+    commands = _COMMAND.findall(script(messages) if script else f"{prompt}\n{query}")
     last = dict(commands)
     time.sleep(float(last.get("sleep", 0)))
     calls = [rest.partition(" ")[::2] for command, rest in commands if command == "call"]
@@ -116,6 +123,7 @@ def _embedding(text: str) -> list[float]:
 class _Server(ThreadingHTTPServer):
     request_queue_size = 1024
     requests: list[dict[str, Any]]
+    script: Callable[..., str] | None
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError):  # a caller that gave up
@@ -131,7 +139,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(200, json.dumps({"embedding": _embedding(request["prompt"])}))
             return
         self.server.requests.append(request)
-        status, message = _reply(request)
+        status, message = _reply(request, self.server.script)
         if status != 200:
             self._send(status, json.dumps({"error": {"message": "scripted failure"}}))
         elif request.get("stream"):
