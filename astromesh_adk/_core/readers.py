@@ -148,6 +148,8 @@ def record(
 ) -> Shape:
     """An object with named fields. `others` is the shape of any further ones."""
     required = [name for name, field in fields.items() if field.required]
+    # Plain fields first: in a union of recursive types, a tag then rules a member out at once.
+    in_turn = sorted(fields.items(), key=lambda item: _has_parts(item[1].shape.schema))
 
     def read(data: Any, leniency: Leniency) -> Any:
         given = _as_object(data, leniency)
@@ -157,7 +159,7 @@ def record(
         if unknown and not others and leniency < Leniency.DROP_UNKNOWN:
             raise Mismatch(f"Object contains unknown field `{unknown[0]}`")
         values = {}
-        for name, (shape, is_required) in fields.items():
+        for name, (shape, is_required) in in_turn:
             try:
                 if name in given:
                     values[name] = _read_part(shape, given[name], leniency, name)
@@ -166,7 +168,7 @@ def record(
                     raise  # otherwise null asks for the default
         if others:
             values |= {name: _read_part(others, given[name], leniency, name) for name in unknown}
-        return _built(build, values)
+        return _built(build, {name: values[name] for name in given if name in values})
 
     properties = {name: field.shape.schema for name, field in fields.items()}
     return Shape({"type": "object", "properties": properties, "required": required}, read)
@@ -192,6 +194,11 @@ def union(members: Sequence[Shape]) -> Shape:
         raise Mismatch(", or: ".join(dict.fromkeys(map(str, closest))))
 
     return Shape({"anyOf": [member.schema for member in members]}, read)
+
+
+def _has_parts(schema: dict[str, Any]) -> bool:
+    nested = "$ref" in schema or schema.get("type") in ("object", "array")
+    return nested or any(map(_has_parts, schema.get("anyOf", ())))
 
 
 def _read_part(shape: Shape, data: Any, leniency: Leniency, step: object) -> Any:

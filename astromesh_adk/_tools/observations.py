@@ -2,6 +2,7 @@
 
 import itertools
 import numbers
+import types
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -85,6 +86,10 @@ def _plain(value: Any) -> Any:
 
 def _simpler(value: Any) -> Any:
     """The hook for the types that msgspec does not know."""
+    if isinstance(value, type):
+        return value.__name__
+    if isinstance(value, types.SimpleNamespace):
+        return _plain(vars(value))
     if hasattr(value, "reset_index"):  # pandas, whose index is data unless it only counts rows
         counts_rows = value.index.names == [None] and value.index.dtype.kind == "i"
         if value.ndim == 1:
@@ -104,7 +109,7 @@ def _simpler(value: Any) -> Any:
         return _plain(read_all(value))
     if isinstance(value, numbers.Number) or _has_own_text(value):
         return str(value)
-    raise Unreadable(f"a {type(value).__name__} has no JSON form")
+    raise Unreadable(f"the type {type(value).__name__} has no JSON form")
 
 
 def _has_own_text(value: Any) -> bool:

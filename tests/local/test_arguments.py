@@ -156,6 +156,26 @@ def test_a_value_that_would_lose_something_is_refused(send, hint, text):
     assert "`$.value" in error
 
 
+@dataclasses.dataclass
+class Sum:
+    of: "Sum | Product | int"
+    kind: Literal["sum"] = "sum"
+
+
+@dataclasses.dataclass
+class Product:
+    of: "Sum | Product | int"
+    kind: Literal["product"] = "product"
+
+
+def test_a_deep_union_is_not_tried_in_every_combination(send):
+    text, value = "1", 1
+    for _ in range(40):
+        text, value = f'{{"of": {text}, "kind": "product"}}', Product(value)
+    assert send(Sum | Product, text) == value
+    assert "bad arguments" in send(Sum | Product, text.replace("1", "[]"))
+
+
 def test_null_asks_for_the_default(send, define):
     assert send(int, "null", default=3) == 3
     assert send(int | None, "null", default=3) is None

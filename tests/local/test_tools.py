@@ -6,6 +6,7 @@ import dataclasses
 import json
 import logging
 import threading
+import types
 from decimal import Decimal
 
 import numpy
@@ -41,6 +42,7 @@ ROWS = [{"n": n, "half": n / 2} for n in range(100)]
         (lambda: pandas.DataFrame({"t": [pandas.Timestamp(0)]}), [{"t": "1970-01-01T00:00:00"}]),
         (lambda: numpy.arange(2000), list(range(2000))),
         (lambda: {"n": numpy.int64(1), "x": numpy.float32(0.5)}, {"n": 1, "x": 0.5}),
+        (lambda: types.SimpleNamespace(kind=int), {"kind": "int"}),
         (lambda: collections.deque(range(30)), list(range(30))),
         (lambda: {(1, 2): iter("ab"), None: "\ud800"}, {"[1,2]": ["a", "b"], "null": "?"}),
     ],
@@ -62,7 +64,7 @@ async def test_a_result_with_no_json_form_is_not_shown_as_its_repr(observe):
     circular.append(circular)
     assert "The tool ran, but" in await observe(lambda: circular)
     assert await observe(lambda: [threading.Event()]) == (
-        "The tool ran, but its result cannot be shown: a Event has no JSON form."
+        "The tool ran, but its result cannot be shown: the type Event has no JSON form."
     )
 
 
