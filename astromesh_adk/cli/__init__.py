@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from astromesh_adk import __version__
 from astromesh_adk._core.deadline import DEFAULT_TIMEOUT
+from astromesh_adk._core.lacking import COMMANDS
 from astromesh_adk.cli.terminal import complain
 from astromesh_adk.exceptions import ADKError
 
@@ -17,7 +18,10 @@ _DOCTOR_TIMEOUT = 15.0
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command, and returns its exit status."""
-    options = _parser().parse_args(arguments)
+    parser, arguments = _parser(), sys.argv[1:] if arguments is None else arguments
+    if arguments and arguments[0] in COMMANDS:
+        parser.error(f"there is no command {arguments[0]} here: {COMMANDS[arguments[0]]}")
+    options = parser.parse_args(arguments)
     if getattr(options, "timeout", 0) is None:
         options.timeout = _DOCTOR_TIMEOUT if options.command == "doctor" else DEFAULT_TIMEOUT
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -12,6 +12,7 @@ from astromesh_adk import (
     RunContext,
     RunResult,
     StreamEvent,
+    Tool,
     agent,
     streaming,
     sync,
@@ -42,6 +43,28 @@ class Researcher(Agent):
 
     def handle(self, ctx: RunContext) -> str:
         return ctx.query
+
+
+class Lookup(Tool):
+    name, description = "lookup", "Looks up an order."
+
+    def parameters(self) -> dict[str, Any]:
+        return {"number": {"type": "integer"}}
+
+    async def execute(self, args: dict[str, Any], ctx: RunContext | None = None) -> str:
+        return "shipped"
+
+
+@agent("awaits", tools=[Lookup()])
+async def awaits(ctx: RunContext) -> str:
+    assert_type((await ctx.run_default()).answer, str)
+    return assert_type(await ctx.complete("q"), str)
+
+
+@agent("blocks")
+def blocks(ctx: RunContext) -> str:
+    assert_type(ctx.run_default(stream=True).answer, str)
+    return ctx.complete("q").upper()
 
 
 support = Agent("support")
