@@ -82,6 +82,7 @@ class LocalRun:
         self._ctx: RunContext = attrs.evolve(
             context_of(call), query=self._guard.query, methods=methods
         )
+        observer.so_far = lambda: self._result("")  # a timeout is raised outside `run`
 
     def run(self) -> RunResult:
         call, agent = self._call, self._agent
