@@ -1,6 +1,7 @@
 """Holds one local run to its agent's guardrails."""
 
 import contextlib
+import functools
 import re
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol, TypeAlias
@@ -37,6 +38,9 @@ class RunGuard:
         self._rules = read_guardrails(call.agent.guardrails)
         self._filters_output = any(rule.action != "warn" for rule in self._rules.output)
         self._recorder = recorder
+        # One answer is needed three times: in the stream, the result and the last step.
+        apply = self._rules.apply
+        self._filtered = functools.lru_cache(maxsize=4)(apply) if self._filters_output else apply
         self.block: Blocked | None = None
         self.query = self._apply("input", call.query) if self._rules.input else call.query
         self.refused_query = self.block is not None
@@ -72,7 +76,7 @@ class RunGuard:
         if not (text and self._filters_output):
             return text
         try:
-            return self._rules.apply("output", text)[0]
+            return self._filtered("output", text)[0]
         except Blocked:
             return blocked
 
@@ -90,7 +94,7 @@ class RunGuard:
     def _apply(self, side: str, text: str) -> str:
         with self._recorder.span(f"guardrails.{side}") as attributes:
             try:
-                text, counts = self._rules.apply(side, text)
+                text, counts = self._filtered(side, text)
                 attributes.update(counts)
             except Blocked as block:
                 self.block, text = block, ""

@@ -78,7 +78,7 @@ def _lines(manifest: Manifest) -> list[str]:
     with needs_extra("cli", "Showing a diff"):
         import yaml
 
-    class Dumper(yaml.SafeDumper):
+    class Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
         def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> Any:
             # A prompt keeps its lines, so that the diff shows only those that changed.
             return super().represent_scalar(tag, value, "|" if "\n" in value else style)
