@@ -214,3 +214,18 @@ async def test_a_swarms_text_holds_the_answer(mode, node, via):
     stream = mode.stream(Agent("swarm_of_echo"), '/call ask {"query": "hi"}', via=via)
     assert await collect(stream.text()) == [stream.result.answer]
     assert stream.result.answer.startswith("The tool said") is False
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("via", "finishes"), [("websocket", False), ("http", True)])
+async def test_leaving_early_cancels_only_a_run_on_the_socket(mode, node, via, finishes):
+    session = f"left-{via}-{mode.name}"
+    query = "/call datetime_now {}\n/loop\n/sleep 0.2"
+    with pytest.raises(TimeoutError):
+        await collect(mode.stream(Agent("clock"), query, session, via=via, timeout=0.5))
+    async with mode.client() as client:
+        while not (ended := [t for t in await client.traces.list() if t["session_id"] == session]):
+            await mode.sleep(0.1)
+    names = [span["name"] for span in ended[0]["spans"]]
+    assert ("memory_persist" in names) is finishes
+    assert (names.count("llm.complete") == 10) is finishes
