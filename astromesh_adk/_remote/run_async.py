@@ -11,6 +11,7 @@ from astromesh_adk._core.results import RunResult, StreamEvent, run_metadata
 from astromesh_adk._http import errors
 from astromesh_adk._http.encoding import in_session
 from astromesh_adk._http.transport_async import fetch
+from astromesh_adk._observer.audience import wants_node_trace
 from astromesh_adk._remote import chains, gate, replies, requests, traces, unfinished
 from astromesh_adk._remote.lookups_async import has_chain, last_trace
 from astromesh_adk._remote.traces import Step, Trace
@@ -76,10 +77,12 @@ class _NodeRun:
                 error.result.cost = None  # the node reports usage only at the end
             raise
         steps, trace = reader.steps_with_reply(), None
-        if self._is_unclear(result):
+        if (is_watched := wants_node_trace(call)) or self._is_unclear(result):
             with contextlib.suppress(RemoteError):  # the frames then have to do
                 trace = await last_trace(endpoint, call, self._deadline)
             steps = (traces.steps_in(trace) if trace else None) or steps
+        if is_watched:
+            result.trace = trace
         await self._judge(result, steps, trace)
         self._emit(replies.closing_token(result, reader.last_token))
         return result
