@@ -23,17 +23,20 @@ def view(integration, url, name):
     return lambda request: integration.sse_response(request, agent, "hi")
 
 
+def words_in(pieces):
+    return b"".join(pieces).count(b" word")
+
+
 def serve(app):
     async def work():
-        incoming, sent = asyncio.Queue(), 0
+        incoming, sent = asyncio.Queue(), []
         incoming.put_nowait({"type": "http.request"})
 
         async def send(message):
-            nonlocal sent
-            sent += 1
+            sent.append(message.get("body", b""))
 
         await app(dict(SCOPE), incoming.get, send)
-        return sent
+        return words_in(sent)
 
     return work
 
@@ -41,7 +44,7 @@ def serve(app):
 def django_wsgi(url, name):
     urlpatterns.append(path("", view(django, url, name)))
     app = get_wsgi_application()
-    return lambda: sum(1 for _ in app(RequestFactory().get("/").environ, lambda *_: None))
+    return lambda: words_in(app(RequestFactory().get("/").environ, lambda *_: None))
 
 
 def django_asgi(url, name):
