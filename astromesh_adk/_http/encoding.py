@@ -1,5 +1,6 @@
 """From an operation to a request's parts, and from a response's bytes to a value."""
 
+import functools
 import hashlib
 import zlib
 from typing import Any, TypeVar, cast
@@ -21,7 +22,7 @@ T = TypeVar("T")
 def request_target(operation: Operation[Any]) -> str:
     """The path and query, to be appended to a base URL."""
     segments = {
-        name: quote(path_segment(_as_text(value, name), name), safe="")
+        name: _quoted_segment(_as_text(value, name), name)
         for name, value in operation.path_params.items()
     }
     path = operation.path.format_map(segments)
@@ -32,6 +33,11 @@ def request_target(operation: Operation[Any]) -> str:
         for item in (value if isinstance(value, list) else [value])
     ]
     return f"{path}?{urlencode(query, quote_via=quote)}" if query else path
+
+
+@functools.lru_cache(maxsize=128)
+def _quoted_segment(text: str, name: str) -> str:
+    return quote(path_segment(text, name), safe="")
 
 
 def session_header(operation: Operation[Any]) -> dict[str, str]:

@@ -26,12 +26,9 @@ async def with_current_key(
 
     `attempt` is passed the endpoint whose headers hold the key to send.
     """
-
-    def retried(job: Callable[[], Returns[T]]) -> Returns[T]:
-        return with_retries(job, operation, deadline, endpoint.url, may_repeat)
-
+    rules = operation, deadline, endpoint.url, may_repeat
     if (key := endpoint.rotating_key) is None:
-        return await retried(lambda: attempt(endpoint))
+        return await with_retries(lambda: attempt(endpoint), *rules)
     used, renewed = endpoint, None
 
     async def attempt_with_key() -> T:
@@ -40,12 +37,12 @@ async def with_current_key(
         return await attempt(used)
 
     try:
-        return await retried(attempt_with_key)
+        return await with_retries(attempt_with_key, *rules)
     except RemoteError as error:
         # A 401 comes from a gateway, so the request was not carried out.
         if error.status != 401 or (renewed := await _ask_for_key(endpoint, key)) is used:
             raise
-    return await retried(attempt_with_key)
+    return await with_retries(attempt_with_key, *rules)
 
 
 async def _ask_for_key(endpoint: Endpoint, key: RotatingKey) -> Endpoint:

@@ -27,12 +27,9 @@ def with_current_key(
 
     `attempt` is passed the endpoint whose headers hold the key to send.
     """
-
-    def retried(job: Callable[[], Returns[T]]) -> Returns[T]:
-        return with_retries(job, operation, deadline, endpoint.url, may_repeat)
-
+    rules = operation, deadline, endpoint.url, may_repeat
     if (key := endpoint.rotating_key) is None:
-        return retried(lambda: attempt(endpoint))
+        return with_retries(lambda: attempt(endpoint), *rules)
     used, renewed = endpoint, None
 
     def attempt_with_key() -> T:
@@ -41,12 +38,12 @@ def with_current_key(
         return attempt(used)
 
     try:
-        return retried(attempt_with_key)
+        return with_retries(attempt_with_key, *rules)
     except RemoteError as error:
         # A 401 comes from a gateway, so the request was not carried out.
         if error.status != 401 or (renewed := _ask_for_key(endpoint, key)) is used:
             raise
-    return retried(attempt_with_key)
+    return with_retries(attempt_with_key, *rules)
 
 
 def _ask_for_key(endpoint: Endpoint, key: RotatingKey) -> Endpoint:

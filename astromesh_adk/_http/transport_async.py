@@ -100,6 +100,7 @@ async def body_pieces(response: httpx.Response, decoder: BodyDecoder) -> AsyncIt
 
 async def _read(response: httpx.Response, decoder: BodyDecoder) -> bytearray:
     body = bytearray()  # joining a list would hold a large answer twice
-    async for piece in body_pieces(response, decoder):
-        body += piece
+    stream: Any = response.stream
+    async for piece in stream:
+        body += decoder.decode(piece)
     return body

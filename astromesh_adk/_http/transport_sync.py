@@ -101,6 +101,7 @@ def body_pieces(response: httpx.Response, decoder: BodyDecoder) -> Iterator[byte
 
 def _read(response: httpx.Response, decoder: BodyDecoder) -> bytearray:
     body = bytearray()  # joining a list would hold a large answer twice
-    for piece in body_pieces(response, decoder):
-        body += piece
+    stream: Any = response.stream
+    for piece in stream:
+        body += decoder.decode(piece)
     return body
