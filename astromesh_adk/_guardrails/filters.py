@@ -11,6 +11,9 @@ import attrs
 from astromesh_adk._core.json import encode
 from astromesh_adk._core.shapes import refuse
 from astromesh_adk._guardrails.rules import GUARDRAILS, RULE_TYPES, SIDES, spelled_out
+from astromesh_adk.exceptions import ConfigurationError
+
+WITHHELD = "[blocked by guardrail]"
 
 _DEFAULT_MESSAGE = "I can't help with that request."
 _DEFAULT_MAX_CHARS = 10_000
@@ -108,6 +111,14 @@ def read_guardrails(guardrails: Any) -> Guardrails:
     if not guardrails:
         return _NO_GUARDRAILS
     return _from_json(encode(spelled_out(guardrails), "guardrails"))
+
+
+def shown_result(guardrails: Any, text: str) -> str:
+    """Returns what the caller may see of a tool's result that no run has filtered."""
+    try:
+        return read_guardrails(guardrails).apply("output", text)[0]
+    except (Blocked, ConfigurationError):  # the latter for rules that only a newer node knows
+        return WITHHELD
 
 
 @functools.lru_cache(maxsize=256)

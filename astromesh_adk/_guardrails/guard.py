@@ -10,11 +10,10 @@ import attrs
 
 from astromesh_adk._agent.call import Call
 from astromesh_adk._core.results import RunResult
-from astromesh_adk._guardrails.filters import Blocked, read_guardrails
+from astromesh_adk._guardrails.filters import WITHHELD, Blocked, read_guardrails
 
 OnText: TypeAlias = Callable[[str], None]
 
-_WITHHELD = "[blocked by guardrail]"
 # No match spans white space, except that a card's number may go on after a digit.
 _UP_TO_LAST_GAP = re.compile(r".*\D\s", re.DOTALL)
 
@@ -71,7 +70,7 @@ class RunGuard:
             answer = self._apply("output", answer)
         return self.block.answer if self.block else answer
 
-    def shown(self, text: str, blocked: str = _WITHHELD) -> str:
+    def shown(self, text: str, blocked: str = WITHHELD) -> str:
         """Returns what may be seen of a thought or of a tool's result, which stops no run."""
         if not (text and self._filters_output):
             return text

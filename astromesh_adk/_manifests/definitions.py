@@ -7,6 +7,7 @@ from typing import Any
 from astromesh_adk._agent.definition import AgentTool, Definition, has_handler, hook_of, tools_of
 from astromesh_adk._agent.targets import endpoint_in_effect
 from astromesh_adk._app_tools import address
+from astromesh_adk._app_tools.tree import members_of
 from astromesh_adk._core.checks import require_text, warn
 from astromesh_adk._core.schemas import output_schema
 from astromesh_adk._guardrails.rules import spelled_out
@@ -98,6 +99,11 @@ def _tool_blocks(agent: Definition) -> list[Mapping[str, Any]]:
 
 
 def _sub_agent_block(tool: AgentTool, caller: Definition) -> dict[str, Any]:
+    if members_of(tool.agent):
+        raise ConfigurationError(
+            f"{caller.name!r} has the team {tool.agent.name!r} as a tool, and a node has no teams. "
+            "Give it the members as tools, or run it locally."
+        )
     here, there = endpoint_in_effect(caller._bound), tool.agent._bound
     if here and there and here.url != there.url:
         raise ConfigurationError(

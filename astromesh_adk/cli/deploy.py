@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from astromesh_adk._agent.definition import AgentTool, Definition, tools_of
 from astromesh_adk._agent.targets import require_endpoint
+from astromesh_adk._app_tools.tree import members_of
 from astromesh_adk._core.checks import check_timeout
 from astromesh_adk._core.endpoint import Endpoint, clean_url
 from astromesh_adk._manifests.changes import Change
@@ -131,15 +132,26 @@ def _read(
         return [Given(check_content(plain_manifest(content, file), file, options.unchecked), None)]
     if (agent := agent_in_file(file, modules)) is None:
         return [Given(check_manifest(file, options.unchecked), None)]
-    # A sub-agent goes to its caller's node, and so has the same address for its tools.
-    tools_url = agent._bound.tools_url if agent._bound else None
-    if options.tools_url:
-        tools_url = clean_url(options.tools_url, "--tools-url")
-    settings = options.drop_python_tools, options.templated, options.unchecked, tools_url
-    return [
-        Given(check_definition(definition, *settings), agent._bound)
-        for definition in _with_sub_agents(agent)
-    ]
+    return list(_definitions(agent, None, options, set()))
+
+
+def _definitions(
+    agent: Definition, bound: Endpoint | None, options: argparse.Namespace, seen: set[Definition]
+) -> Iterator[Given]:
+    """Yields an agent and its sub-agents, which go to the same node, or else a team's members."""
+    seen.add(agent)
+    bound = agent._bound or bound
+    if not (below := members_of(agent)):
+        tools_url = bound.tools_url if bound else None
+        if options.tools_url:
+            tools_url = clean_url(options.tools_url, "--tools-url")
+        settings = options.drop_python_tools, options.templated, options.unchecked, tools_url
+        yield Given(check_definition(agent, *settings), bound)
+        below = [tool.agent for tool in tools_of(agent) if isinstance(tool, AgentTool)]
+    for other in below:
+        # An agent with no model is only a handle for one that is on the node already.
+        if other not in seen and (other.model or members_of(other)):
+            yield from _definitions(other, bound, options, seen)
 
 
 def _may_be_an_agent(content: Any) -> bool:
@@ -149,13 +161,3 @@ def _may_be_an_agent(content: Any) -> bool:
         and content.get("kind") not in _OTHER_KINDS
         and any(key in content for key in ("kind", "metadata", "spec"))
     )
-
-
-def _with_sub_agents(agent: Definition) -> list[Definition]:
-    """A sub-agent with no model is only a handle for one that is on the node already."""
-    found = [agent]
-    for caller in found:
-        for tool in tools_of(caller):
-            if isinstance(tool, AgentTool) and tool.agent.model and tool.agent not in found:
-                found.append(tool.agent)
-    return found

@@ -169,6 +169,15 @@ other = define("other")
     assert output == ["imported", "helper: created", "other: created", "the-boss: created"]
 
 
+def test_a_team_is_deployed_as_its_members(cli, python_file):
+    python_file("""
+team = astromesh_adk.AgentTeam("team", "pipeline", [define("first"), Agent("echo"), define("last")])
+lead = define("lead", tools=[team.as_tool()])
+""")
+    assert cli("deploy", "agents.py:team").out == "first: created\nlast: created\n"
+    assert "a node has no teams" in cli("deploy", "agents.py:lead", status=1).err
+
+
 def test_python_tools_need_an_address_from_the_flag_or_the_file(cli, python_file, own_node):
     python_file('define_only = define("shop", tools=[find])')
     assert "--tools-url" in cli("deploy", "agents.py", status=1).err
