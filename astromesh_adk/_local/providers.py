@@ -94,7 +94,9 @@ class Model:
         key = clean_key(os.environ.get(variable), variable)
         if self.key_required and not key:
             raise ConfigurationError(f"{self} needs a key: set the variable {variable}")
-        return _cached_endpoint(self.endpoint, self.api.key_header, key, *options.items())
+        # Azure's unversioned API takes a bearer token too, so "openai/" sends one there.
+        header = (self.api if self.query else PROVIDERS[self.provider]).key_header
+        return _cached_endpoint(self.endpoint, header, key, *options.items())
 
     def failure(self, error: RemoteError) -> str:
         keyless = error.status in (401, 403) and not self.key_required
@@ -210,7 +212,7 @@ def _locate(provider: str, name: str, url: str) -> tuple[Provider, str, str | No
     url, version = versioned.groups() if versioned else (url, None)
     url = clean_url(url, "the model's endpoint").removesuffix("/chat/completions")
     host, path = urlsplit(url).hostname or "", urlsplit(url).path
-    api = PROVIDERS[provider]
+    api = PROVIDERS["azure" if version else provider]
     for row in PROVIDERS.values():
         usual_host = urlsplit(row.endpoint).hostname or ""
         if row.hosted and re.fullmatch(row.hosts or re.escape(usual_host), host):

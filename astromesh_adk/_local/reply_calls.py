@@ -105,7 +105,7 @@ class CallCollector:
         call_id = "" if piece.id in _NO_IDS else str(piece.id)
         name, text = function.name or "", function.text
         call = self._open.get(piece.index)
-        if call is None or _starts_another(call, call_id, name, text):
+        if call is None or _starts_another(call, call_id, name):
             call = self._open[piece.index] = ToolCall(follows=call)
             self._calls.append(call)
             self.size += 64 + len(call_id)
@@ -121,7 +121,7 @@ class CallCollector:
         return call
 
 
-def _starts_another(call: ToolCall, call_id: str, name: str, text: str) -> bool:
+def _starts_another(call: ToolCall, call_id: str, name: str) -> bool:
     if call_id and call.id and call_id != call.id:
         return bool(name) or call.is_complete
     if not name or not call.name:

@@ -11,14 +11,15 @@ from astromesh_adk.exceptions import RemoteError
 class SilenceLimit(Deadline):
     """A deadline for one request, which moves whenever the model is heard from.
 
-    It is the model's `timeout`. Without one, a model that has a fallback gets half of the time
-    that the run has left, so that the fallback gets the other half.
+    It is the model's `timeout`. Until its output begins, a model that has a fallback gets at most
+    half of the time that the run has left, so that the fallback gets the other half.
     """
 
     def __init__(self, model: Model, has_fallback: bool, run: Deadline) -> None:
-        share = min(run.left(), DEFAULT_TIMEOUT if run.seconds == math.inf else math.inf) / 2
-        super().__init__(model.timeout or (share if has_fallback else None), model.endpoint)
-        self._is_for_fallback = model.timeout is None
+        self._timeout = model.timeout or math.inf
+        left = DEFAULT_TIMEOUT if run.seconds == math.inf else run.left()
+        share = left / 2 if has_fallback else math.inf
+        super().__init__(min(self._timeout, share), model.endpoint)
         self._run = run
         self._restarted = 0.0
 
@@ -31,8 +32,7 @@ class SilenceLimit(Deadline):
 
     def output_began(self) -> None:
         """No fallback can take over now, so there is no time to keep for one."""
-        if self._is_for_fallback:
-            self.seconds = math.inf
+        self.seconds = self._timeout
 
     def error(self) -> RemoteError:
         if self._run.left() <= 0:

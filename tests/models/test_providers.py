@@ -146,6 +146,18 @@ async def test_each_form_of_an_azure_url(mode, on, monkeypatch, given, target):
     assert "authorization" not in server.requests[0].headers
 
 
+async def test_a_versioned_url_is_azures_under_any_name(ask, on, monkeypatch):
+    monkeypatch.setenv("MY_KEY", "the-key")
+    _, server = on(replying("Hi"))
+    config = {"endpoint": f"{server.url}/d?api-version=2", "api_key_env": "MY_KEY"}
+    agent = Agent("a", "openai/gpt-4o", model_config=config)
+    await ask(agent=agent)
+    assert server.requests[0].target == "/d/chat/completions?api-version=2"
+    assert server.requests[0].headers["api-key"] == "the-key"
+    with pytest.raises(ConfigurationError, match="cannot send the query"):
+        agent.to_manifest()
+
+
 @pytest.mark.parametrize(
     ("model", "limit", "seed", "response_format", "asks_for_usage"),
     [

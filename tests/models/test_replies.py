@@ -229,6 +229,13 @@ async def test_max_bytes_limits_what_is_kept_and_not_what_passes(mode, on):
     assert (await collect(stream))[-1].result.answer == "word " * 1000
 
 
+@pytest.mark.slow
+async def test_a_very_long_reply_in_large_events_fits_the_default_limit(mode, on):
+    event = sse(delta(content="word") | {"id": "chatcmpl-" + "x" * 300})
+    agent, _ = on(streaming(event * 210_000, finish(), DONE))
+    assert (await mode.run(agent, "hi")).answer == "word" * 210_000
+
+
 @pytest.mark.parametrize(
     "event",
     [

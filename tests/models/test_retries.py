@@ -108,8 +108,9 @@ def unless_spare(handler):
 
 
 @pytest.mark.slow
-async def test_a_model_that_hangs_leaves_time_for_the_fallback(ask, on):
-    agent, _ = on(unless_spare(silent), fallback_model="vllm/spare")
+async def test_a_model_that_hangs_leaves_time_for_the_fallback(ask, on, transport):
+    config = {"timeout": 120} if transport == "http" else {}
+    agent, _ = on(unless_spare(silent), config, fallback_model="vllm/spare")
     assert (await ask(agent=agent, timeout=3)).answer == "Fine"
 
 
