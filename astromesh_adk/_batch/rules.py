@@ -1,129 +1,168 @@
-"""A batch's rules: what an item is, when to stop sending, and what progress shows."""
+"""A batch's arguments, and how each item becomes a call."""
 
-import contextlib
 import contextvars
-from collections.abc import AsyncIterable, Callable, Iterable, Iterator, Mapping
-from typing import Any, NotRequired, TypeAlias, TypedDict
+import math
+import os
+from collections.abc import AsyncIterable, Iterable, Mapping
+from typing import Any, NotRequired, TypeAlias, TypedDict, cast
 
-from astromesh_adk._agent.call import Call, new_call
-from astromesh_adk._core.checks import require_positive
-from astromesh_adk._core.extras import needs_extra
+import attrs
+
+from astromesh_adk._agent.attachments import Attachment
+from astromesh_adk._agent.call import Call, RunOptions, new_call
+from astromesh_adk._agent.definition import Definition
+from astromesh_adk._core.checks import require_positive, require_text
 from astromesh_adk._core.results import RunResult
-from astromesh_adk.exceptions import (
-    ADKError,
-    AgentNotFoundError,
-    ConfigurationError,
-    ModelError,
-    RemoteError,
-    RemoteUnavailableError,
-)
+from astromesh_adk.exceptions import ADKError, ConfigurationError
 
 
 class Query(TypedDict):
-    """A batch item with its own session, or with context to add to the batch's."""
+    """A batch item that is more than a text.
+
+    Attributes:
+        query: What to ask.
+        id: Your name for the item, by which a checkpoint tells it from another that asks the same.
+        session_id: The conversation that it continues. The items of one session run in order.
+        context: Variables to add to the batch's.
+        attachments: Images and PDFs to add to the batch's.
+    """
 
     query: str
+    id: NotRequired[str | int | None]
     session_id: NotRequired[str | None]
     context: NotRequired[Mapping[str, Any] | None]
+    attachments: NotRequired[Iterable[Attachment] | None]
+
+
+class BatchOptions(RunOptions, total=False):
+    """The keywords of a batch. Those of `RunOptions` hold for each item.
+
+    Attributes:
+        context: Variables for every item.
+        checkpoint: A file that records each item, so that the same call resumes the job.
+        resend: Also send the items that the checkpoint records as failed or as in flight.
+        rate: The most requests a second, if you know the limit. Otherwise the batch finds it.
+        max_cost: Start no item once the job has cost this many dollars.
+        max_tokens: Start no item once the job has used this many tokens, input and output.
+    """
+
+    context: Mapping[str, Any] | None
+    checkpoint: str | os.PathLike[str] | None
+    resend: bool
+    rate: float | None
+    max_cost: float | None
+    max_tokens: int | None
 
 
 BatchItem: TypeAlias = str | Query | Mapping[str, Any]
 Outcome: TypeAlias = RunResult | ADKError
-Numbered: TypeAlias = tuple[int, Outcome]
 
 
+@attrs.frozen(eq=False, repr=False)
+class Item:
+    """An item that was checked. `session` is None unless the caller gave one."""
+
+    call: Call
+    id: str | None
+    session: str | None
+
+
+@attrs.define(eq=False, repr=False)
 class Batch:
-    """`template` is a call with the options that all items share."""
+    """A batch's checked arguments. `template` is a call with the options that all items share."""
 
-    def __init__(self, template: Call, items: object, concurrency: int, progress: bool) -> None:
-        require_positive(concurrency, "concurrency")
-        if isinstance(items, str | bytes | Mapping) or not isinstance(
-            items, Iterable | AsyncIterable
-        ):
-            raise ConfigurationError(
-                f"queries must be many queries, not one {type(items).__name__}"
-            )
-        self.concurrency = concurrency
-        self.context = contextvars.copy_context()
-        self._template = template
-        self._progress = progress
-        self._fatal: RemoteError | ModelError | None = None
+    template: Call
+    queries: object
+    concurrency: int
+    progress: bool
+    checkpoint: str | os.PathLike[str] | None = None
+    resend: bool = False
+    rate: float | None = None
+    max_cost: float | None = None
+    max_tokens: int | None = None
+    context: contextvars.Context = attrs.field(init=False, factory=contextvars.copy_context)
 
-    def call_for(self, item: BatchItem) -> Call | ADKError:
-        if fatal := self._fatal:
-            skipped = type(fatal)(f"Not sent, because an earlier item failed: {fatal}")
-            vars(skipped).update(vars(fatal))
-            return skipped
+    def __attrs_post_init__(self) -> None:
+        is_one = isinstance(self.queries, str | bytes | Mapping)
+        if is_one or not isinstance(self.queries, Iterable | AsyncIterable):
+            kind = type(self.queries).__name__
+            raise ConfigurationError(f"queries must be many queries, not one {kind}")
+        require_positive(self.concurrency, "concurrency")
+        self.rate = _amount(self.rate, "rate")
+        self.max_cost = _amount(self.max_cost, "max_cost")
+        if self.max_tokens is not None:
+            require_positive(self.max_tokens, "max_tokens")
+        if not isinstance(self.resend, bool):
+            raise ConfigurationError(f"resend must be True or False, not {self.resend!r}")
+        if self.checkpoint is None:
+            if self.resend:
+                raise ConfigurationError("resend=True needs a checkpoint")
+        elif isinstance(self.checkpoint, str | os.PathLike) and self.checkpoint:
+            self.checkpoint = os.path.abspath(os.path.expanduser(self.checkpoint))
+        else:
+            raise ConfigurationError(f"checkpoint must be a file's path, not {self.checkpoint!r}")
+
+    def check(self, item: BatchItem) -> Item:
+        """Returns the item with its call, or raises `ConfigurationError`."""
         fields: Mapping[str, Any] = item if isinstance(item, Mapping) else {"query": item}
-        shared, context = self._template, fields.get("context")
         if unknown := fields.keys() - Query.__annotations__:
-            return ConfigurationError(
-                f"An item takes only query, session_id and context: remove {sorted(unknown)}"
+            raise ConfigurationError(
+                f"An item takes only {', '.join(Query.__annotations__)}: "
+                f"remove {sorted(map(str, unknown))}"
             )
+        shared, context = self.template, fields.get("context")
         if shared.context is not None and isinstance(context, Mapping | None):
             context = {**shared.context, **(context or {})}
-        try:
-            return new_call(
-                shared.agent,
-                fields.get("query"),
-                session_id=fields.get("session_id"),
-                context=context,
-                output_type=shared.output_type,
-                target=shared.target,
-                options={"timeout": shared.timeout, "origin": shared.origin},
-            )
-        except ConfigurationError as error:
-            return error
-
-    def note(self, outcome: Outcome) -> None:
-        """Stops the sending after a failure that every other item would meet too."""
-        if isinstance(outcome, RemoteError | ModelError) and (
-            isinstance(outcome.__cause__ or outcome, RemoteUnavailableError)
-            or outcome.status in (401, 403, 407)
-            or _is_locked(outcome.detail)
-            or (isinstance(outcome, AgentNotFoundError) and self._is_missing(outcome.detail))
-        ):
-            self._fatal = self._fatal or outcome
-
-    def _is_missing(self, detail: object) -> bool:
-        # The node also says 404 for what fails inside a single run, such as a sub-agent.
-        text = str(detail or "not found")
-        if text.startswith("Agent '"):
-            return text == f"Agent '{self._template.agent.name}' not found"
-        return text.lower() == "not found" or text.lstrip().startswith("<")
-
-    @contextlib.contextmanager
-    def reporting(self, total: int | None) -> Iterator[Callable[[Numbered], Numbered]]:
-        """Returns a function that each outcome passes through."""
-        if not self._progress:
-            yield lambda numbered: numbered
-            return
-        with needs_extra("progress", "progress=True"):
-            from tqdm.auto import tqdm
-        failed, cost = 0, 0.0
-
-        def report(numbered: Numbered) -> Numbered:
-            nonlocal failed, cost
-            outcome = numbered[1]
-            failed += isinstance(outcome, ADKError)
-            cost += getattr(getattr(outcome, "result", outcome), "cost", 0.0)
-            bar.set_postfix_str(f"failed={failed}, cost={cost:.4f}", refresh=False)
-            bar.update()
-            return numbered
-
-        with tqdm(total=total, desc=self._template.agent.name, unit="run") as bar:
-            yield report
+        own = new_call(
+            shared.agent,
+            fields.get("query"),
+            session_id=fields.get("session_id"),
+            context=context,
+            target=shared.target,
+            options={"attachments": fields.get("attachments")},
+        )
+        call = attrs.evolve(
+            shared,
+            query=own.query,
+            session_id=own.session_id,
+            context=own.context,
+            attachments=shared.attachments + own.attachments,
+        )
+        session = None if fields.get("session_id") is None else own.session_id
+        return Item(call, _item_id(fields.get("id")), session)
 
 
-def _is_locked(detail: object) -> bool:
-    """After three model failures in a row, the node refuses that agent's runs for a minute."""
-    return isinstance(detail, dict) and detail.get("error") == "model_no_eligible_provider"
+def new_batch(
+    agent: Definition,
+    queries: object,
+    concurrency: int,
+    progress: bool,
+    output_type: type[Any] | None,
+    options: BatchOptions,
+) -> Batch:
+    """Checks the arguments, and chooses the target."""
+    rest: dict[str, Any] = dict(options)
+    names = BatchOptions.__annotations__.keys() - RunOptions.__annotations__
+    own = {name: rest.pop(name) for name in names & rest.keys()}
+    context = own.pop("context", None)
+    template = new_call(
+        agent, "", context=context, output_type=output_type, options=cast(RunOptions, rest)
+    )
+    return Batch(template, queries, concurrency, progress, **own)
 
 
-def as_adk_error(error: Exception) -> ADKError:
-    if isinstance(error, ADKError):
-        # A traceback would keep the whole request alive, for each of many failures.
-        return error.with_traceback(None)
-    wrapped = ADKError(f"The agent's handler raised {type(error).__name__}: {error}")
-    wrapped.__cause__ = error
-    return wrapped
+def _amount(value: Any, name: str) -> float | None:
+    if value is None:
+        return None
+    is_number = hasattr(value, "__float__") and not isinstance(value, bool)  # a Decimal is one
+    if not (is_number and 0 < float(value) < math.inf):
+        raise ConfigurationError(f"{name} must be a number above 0, not {value!r}")
+    return float(value)
+
+
+def _item_id(value: object) -> str | None:
+    if value is None:
+        return None
+    if hasattr(value, "__index__") or type(value).__name__ == "UUID":  # uuid is slow to load
+        return str(value)
+    return require_text(value, "an id that is not a whole number or a UUID")

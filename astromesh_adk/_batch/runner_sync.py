@@ -1,75 +1,140 @@
 # Generated from runner_async.py by scripts/make_sync.py. Do not edit.
-"""Many runs, a few at a time."""
+"""Runs a batch: reads the input, starts the workers, and hands over the outcomes."""
 
+import os
 from collections.abc import Generator, Sized
-from contextlib import closing
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING
 
-from astromesh_adk._agent.call import Call
-from astromesh_adk._batch.rules import Batch, BatchItem, Outcome, as_adk_error
-from astromesh_adk._concurrency.queue_sync import ClosableQueue
-from astromesh_adk._concurrency.tasks_threads import Intake, Source, Worker, iterate
-from astromesh_adk._run.execute_sync import execute
-from astromesh_adk.exceptions import ADKError
+from astromesh_adk._batch.budget import Budget
+from astromesh_adk._batch.intake_threads import Intake
+from astromesh_adk._batch.progress import progress_bar
+from astromesh_adk._batch.rules import Batch, BatchItem, Outcome
+from astromesh_adk._batch.schedule import Phase, Schedule, Step
+from astromesh_adk._batch.workers_sync import Workers
+from astromesh_adk._concurrency.tasks_threads import Source, iterate, sleep
+
+if TYPE_CHECKING:
+    from astromesh_adk._batch.checkpoint import Checkpoint
+
+_OUTCOMES_BETWEEN_BREAKS = 64
 
 
 def run_all(batch: Batch, items: Source[BatchItem]) -> list[Outcome]:
-    # Read first, so that an input which fails halfway cannot cost answers that were paid for.
-    listed = [item for item in iterate(items)]
-    with closing(run_each(batch, listed)) as finished:
-        outcomes = {index: outcome for index, outcome in finished}
-    return [outcomes[index] for index in range(len(listed))]
+    """Returns the outcomes in the input's order. What it raises has those so far as `outcomes`."""
+    outcomes: dict[int, Outcome] = {}
+    try:
+        # Read first, so that an input which fails halfway has cost nothing.
+        listed = [item for item in iterate(items)]
+        with closing(run_each(batch, listed, outcomes)) as finished:
+            for index, outcome in finished:
+                outcomes[index] = outcome
+        return [outcomes[index] for index in range(len(listed))]
+    except BaseException as error:
+        vars(error)["outcomes"] = dict(sorted(outcomes.copy().items()))
+        raise
 
 
-def run_each(batch: Batch, items: Source[BatchItem]) -> Generator[tuple[int, Outcome], None]:
-    """Reads `items` here, in the caller's thread, and only when a worker is free."""
-    jobs: ClosableQueue[tuple[int, Call]] = ClosableQueue()
-    finished: ClosableQueue[tuple[int, Outcome]] = ClosableQueue()
-
-    def work() -> None:
+def run_each(
+    batch: Batch, items: Source[BatchItem], kept: dict[int, Outcome] | None = None
+) -> Generator[tuple[int, Outcome], None]:
+    """Yields each outcome with its index. The workers also put theirs in `kept` at once."""
+    budget = Budget(batch)
+    with ExitStack() as stack:
+        checkpoint = _open_checkpoint(batch)
+        if checkpoint:
+            stack.callback(checkpoint.close)
+            budget.spent = checkpoint.spending()
+        total = len(items) if isinstance(items, Sized) else None
+        bar = progress_bar(batch.template.agent.name, total)
+        show = stack.enter_context(bar) if batch.progress else None
+        runner = Runner(batch, items, Schedule(batch, budget, checkpoint), kept)
         try:
-            while True:
-                index, call = jobs.get()
-                try:
-                    outcome: Outcome = execute(call)
-                except Exception as error:
-                    outcome = as_adk_error(error)
-                batch.note(outcome)
-                finished.push((index, outcome))
+            while finished := runner.next_outcome():
+                if show:
+                    show(finished[1])
+                yield finished
+            runner.close()  # here too, as a signal handler's exception can land in the `finally`
         finally:
-            finished.end(ADKError("The batch was interrupted"))
+            runner.close()
+    if error := runner.error or (checkpoint and checkpoint.failure):
+        raise error
 
-    workers: list[Worker] = []
-    intake = Intake(items)
-    index = in_flight = 0
-    input_error: BaseException | None = None
-    exhausted = False
-    with batch.reporting(len(items) if isinstance(items, Sized) else None) as report:
+
+class Runner:
+    """Carries out the schedule's steps, in the caller's thread or task.
+
+    Attributes:
+        error: What to raise once the outcomes have been handed over.
+    """
+
+    def __init__(
+        self,
+        batch: Batch,
+        items: Source[BatchItem],
+        schedule: Schedule,
+        kept: dict[int, Outcome] | None,
+    ) -> None:
+        self.error: BaseException | None = None
+        self._schedule = schedule
+        self._workers = Workers(batch, schedule, kept)
+        self._intake = Intake(items, self._workers.changed.notify)
+        self._reported = 0
+
+    def next_outcome(self) -> tuple[int, Outcome] | None:
+        """Works until there is an outcome to return. Returns None at the end."""
+        self._reported += 1
+        if self._reported % _OUTCOMES_BETWEEN_BREAKS == 0:
+            sleep(0)  # resuming waits for nothing, and would keep other tasks from running
+        schedule = self._schedule
+        while True:
+            try:
+                match schedule.next_step():
+                    case Step.REPORT:
+                        return schedule.unreported.popleft()
+                    case Step.START:
+                        self._workers.start(schedule.start())
+                    case Step.READ:
+                        self._read()
+                    case Step.WAIT:
+                        self._workers.changed.wait_until(self._has_news, None)
+                    case Step.END:
+                        return None
+                if interruption := self._workers.interruption:
+                    raise interruption
+            except (KeyboardInterrupt, SystemExit) as error:
+                self.error = error
+                schedule.phase = Phase.INTERRUPTED
+                self.close()
+
+    def close(self) -> None:
+        self._workers.close()
+        self._intake.close()
+
+    def _read(self) -> None:
+        if not self._intake.ready():
+            self._workers.changed.wait_until(lambda: self._has_news() or self._intake.ready(), None)
+            return
         try:
-            while in_flight or not exhausted:
-                if len(finished) or exhausted or in_flight == batch.concurrency:
-                    in_flight -= 1
-                    yield report(finished.get())
-                    continue
-                try:
-                    read = intake.next(lambda: finished.wait_ready(None))
-                except (Exception, KeyboardInterrupt) as error:
-                    input_error, read = error, None
-                    if isinstance(error, KeyboardInterrupt):
-                        in_flight = len(finished)  # what is done, with no more waiting
-                exhausted = read is None
-                for item in read or ():
-                    if isinstance(call := batch.call_for(item), ADKError):
-                        yield report((index, call))
-                    else:
-                        jobs.push((index, call))
-                        in_flight += 1
-                        if in_flight > len(workers):
-                            workers.append(Worker(work, batch.context))
-                    index += 1
-        finally:
-            intake.close()
-            jobs.clear()
-            for worker in workers:
-                worker.cancel()
-    if input_error:
-        raise input_error  # only now, when the answers that were under way have been given
+            item = self._intake.take()
+        except Exception as error:
+            self._schedule.phase = Phase.DRAINING
+            self.error = None if isinstance(error, StopIteration) else error
+        else:
+            self._schedule.add(item)
+
+    def _has_news(self) -> object:
+        return self._schedule.ended or self._workers.interruption
+
+
+def _open_checkpoint(batch: Batch) -> "Checkpoint | None":
+    if batch.checkpoint is None:
+        return None
+    from astromesh_adk._batch.checkpoint import Checkpoint, CheckpointInUse  # loads SQLite
+
+    for _ in range(5):
+        try:
+            return Checkpoint(os.fspath(batch.checkpoint), batch.template)
+        except CheckpointInUse:
+            sleep(0.05)  # a loop that was left with `break` lets go of it a moment later
+    return Checkpoint(os.fspath(batch.checkpoint), batch.template)

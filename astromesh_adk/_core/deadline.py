@@ -18,11 +18,11 @@ class QueueTime:
         self.seconds = 0.0
         self._until = 0.0
 
-    def add(self, seconds: float) -> None:
-        """Counts a wait that starts now. Waits that overlap count once."""
-        now = time.monotonic()
-        self.seconds += max(0.0, now + seconds - max(now, self._until))
-        self._until = max(self._until, now + seconds)
+    def add(self, start: float, end: float) -> None:
+        """Counts a wait between two times of `time.monotonic`. Waits that overlap count once."""
+        if end > self._until:
+            self.seconds += end - max(start, self._until)
+            self._until = end
 
 
 _NO_QUEUE = QueueTime()

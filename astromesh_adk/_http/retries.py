@@ -5,10 +5,11 @@ import random
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from astromesh_adk._core.deadline import CONNECT_TIMEOUT, Deadline
 from astromesh_adk.exceptions import ConnectionLostError, RemoteError, RemoteUnavailableError
+from astromesh_node_api.types import Operation
 
 MAX_RETRIES = 3
 PATIENCE = 120.0  # seconds of unbroken 429s: long enough for a limit that is counted by the minute
@@ -25,10 +26,10 @@ class Attempts:
     """The retry rules for one request. A batch has a subclass, which paces its requests."""
 
     def __init__(
-        self, url: str, method: str, deadline: Deadline, may_repeat: MayRepeat | None
+        self, url: str, operation: Operation[Any], deadline: Deadline, may_repeat: MayRepeat | None
     ) -> None:
-        self.url = url
-        self.method = method
+        self._url = url
+        self._operation = operation
         self._deadline = deadline
         self._may_repeat = may_repeat
         self._failures = 0
@@ -43,11 +44,16 @@ class Attempts:
     def succeeded(self) -> None:
         """Notes that the attempt was answered."""
 
+    def abandoned(self, error: BaseException) -> None:
+        """Notes that the attempt ended on our side, as when it is cancelled."""
+
     def failed(self, error: RemoteError, seconds: float) -> float | None:
         """Notes an attempt that failed after `seconds`. Returns the delay, or None to give up."""
         if self._may_repeat and not self._may_repeat(error):
             return None
-        return self.after_refusal(error) if error.status == 429 else self.after(error, seconds)
+        return (
+            self.after_refusal(error) if error.status == 429 else self.after_failure(error, seconds)
+        )
 
     def after_refusal(self, error: RemoteError) -> float | None:
         """A 429 means that the request was not carried out, so even a run may go again."""
@@ -58,7 +64,7 @@ class Attempts:
             return None
         return self._delay(error, self._refusals)
 
-    def after(self, error: RemoteError, seconds: float) -> float | None:
+    def after_failure(self, error: RemoteError, seconds: float) -> float | None:
         self._failures += 1
         self._time_in_failures += seconds
         if self._failures > MAX_RETRIES or not self._is_worth_repeating(error):
@@ -72,14 +78,14 @@ class Attempts:
             status = error.status or 0
             return isinstance(error, ConnectionLostError) or status == 408 or status >= 500
         # Anything but a GET may have been carried out.
-        return self.method == "GET" and error.status in _BUSY_STATUSES
+        return self._operation.method == "GET" and error.status in _BUSY_STATUSES
 
     def _delay(self, error: RemoteError, failures: int) -> float | None:
         delay = (error.retry_after or 0.0) + backoff(failures - 1)
         return delay if delay < self._deadline.left() else None
 
 
-retry_rules: ContextVar[Callable[[str, str, Deadline, MayRepeat | None], Attempts]] = ContextVar(
+retry_rules: ContextVar[Callable[..., Attempts]] = ContextVar(
     "astromesh_adk.retry_rules", default=Attempts
 )
 

@@ -21,11 +21,11 @@ def with_retries(
     attempt: Callable[[], Returns[T]],
     operation: Operation[Any],
     deadline: Deadline,
-    url: str = "",
+    url: str,
     may_repeat: MayRepeat | None = None,
 ) -> T:
     """Returns the value of the first attempt that succeeds. `url` is the server's base URL."""
-    attempts = retry_rules.get()(url, operation.method, deadline, may_repeat)
+    attempts = retry_rules.get()(url, operation, deadline, may_repeat)
     while True:
         while wait := attempts.wait_for_turn():
             sleep(wait)
@@ -38,6 +38,9 @@ def with_retries(
             if delay is None:
                 logger.debug("%s %s failed: %s", *failure)
                 raise
+        except BaseException as error:
+            attempts.abandoned(error)
+            raise
         else:
             attempts.succeeded()
             return value

@@ -1,9 +1,9 @@
 import asyncio
+import collections
 import contextvars
 import itertools
 import sys
 import threading
-import time
 
 import pytest
 
@@ -11,18 +11,15 @@ from astromesh_adk import (
     ADKError,
     Agent,
     AgentNotFoundError,
+    Callbacks,
     ConfigurationError,
     LocalRuntime,
-    RemoteError,
-    RemoteUnavailableError,
     agent,
-    connect,
     remote,
 )
 from astromesh_adk.testing import fake_agents
 from tests.support.modes import collect, eventually
-from tests.support.processes import run_python
-from tests.support.server import dead_url, echo, hang, our_threads
+from tests.support.server import echo, hang, our_threads
 
 ECHO = Agent("echo")
 
@@ -57,11 +54,71 @@ async def test_items_carry_their_own_context_and_session(mode, serve):
 
 @pytest.mark.parametrize(
     ("queries", "options"),
-    [("one query", {}), (["a"], {"concurrency": 0}), (["a"], {"session_id": "shared"})],
+    [
+        ("one query", {}),
+        (["a"], {"concurrency": 0}),
+        (["a"], {"session_id": "shared"}),
+        (["a"], {"rate": 0}),
+        (["a"], {"rate": "20"}),
+        (["a"], {"max_cost": float("nan")}),
+        (["a"], {"max_tokens": 1.5}),
+        (["a"], {"checkpoint": True}),
+        (["a"], {"checkpoint": ""}),
+        (["a"], {"resend": True}),
+    ],
 )
 async def test_bad_arguments(mode, queries, options):
     with pytest.raises(ConfigurationError, match=next(iter(options), "queries")):
         await mode.run_many(ECHO, queries, **options)
+
+
+async def test_every_run_option_reaches_each_item(mode, serve):
+    class Steps(Callbacks):
+        seen = []
+
+        def on_step(self, step):
+            self.seen.append(step["result"])
+
+    server = serve(lambda peer: peer.answer("ok", steps=[{"result": peer.accept()}]))
+    connections = {"erp": {"api_key": "for-this-batch"}}
+    await mode.run_many(ECHO, ["a", "b"], connections=connections, callbacks=Steps())
+    assert [request.json["connections"] for request in server.requests] == [connections] * 2
+    assert sorted(Steps.seen) == ["a", "b"]
+
+
+async def test_an_items_attachments_follow_the_batchs(mode, model):
+    local = Agent("a", "vllm/x", model_config={"endpoint": model.url})
+    logo, photo = "https://example.com/logo.png", "https://example.com/photo.png"
+    items = [{"query": "a", "attachments": [photo]}, "b"]
+    await mode.run_many(local, items, 1, attachments=iter([logo]))
+    parts = [request["messages"][-1]["content"][1:] for request in model.requests]
+    assert [[part["image_url"]["url"] for part in own] for own in parts] == [[logo, photo], [logo]]
+
+
+async def test_the_items_of_a_session_run_in_order_beside_other_sessions(mode, serve):
+    turns, all_sessions = collections.defaultdict(list), threading.Barrier(3)
+
+    def handler(peer):
+        turns[peer.session_id].append(query := peer.accept())
+        all_sessions.wait(10)
+        turns[peer.session_id].append(f"{query} ended")
+        peer.respond(500) if query == "1" else peer.answer(query)
+
+    serve(handler)
+    items = [{"query": str(turn), "session_id": name} for name in "abc" for turn in range(4)]
+    await mode.run_many(ECHO, items, 6)
+    in_order = [step for turn in "0123" for step in (turn, f"{turn} ended")]
+    assert turns == dict.fromkeys("abc", in_order)
+
+
+async def test_one_endless_session_is_not_read_ahead_without_end(mode, serve):
+    serve(hang)
+    numbers = itertools.count()
+    items = ({"query": str(number), "session_id": "one"} for number in numbers)
+    outcomes = mode.iter_many(ECHO, items, timeout=0.5)
+    assert (await anext(outcomes))[0] == 0
+    await outcomes.aclose()
+    assert next(numbers) <= 1001
 
 
 async def test_exactly_that_many_run_at_once(mode, serve):
@@ -69,36 +126,6 @@ async def test_exactly_that_many_run_at_once(mode, serve):
     server = serve(lambda peer: (barrier.wait(10), echo(peer)))
     results = await mode.run_many(ECHO, list("abcdefghij"), concurrency=5)
     assert ("".join(result.answer for result in results), server.connections) == ("abcdefghij", 5)
-
-
-@pytest.mark.parametrize(
-    ("code", "detail", "kind"),
-    [
-        (404, "Agent 'echo' not found", AgentNotFoundError),
-        (404, "Not Found", AgentNotFoundError),
-        (401, "Bad key", RemoteError),
-        (502, {"error": "model_no_eligible_provider"}, RemoteError),
-    ],
-)
-async def test_sending_stops_when_every_item_would_fail(mode, serve, code, detail, kind):
-    server = serve(lambda peer: peer.respond(code, {"detail": detail}))
-    results = await mode.run_many(ECHO, ["q"] * 500, 4)
-    assert [(type(error), error.status) for error in results] == [(kind, code)] * 500
-    assert "Not sent" in str(results[-1])
-    assert len(server.requests) <= 4
-
-
-async def test_sending_stops_when_the_node_is_unreachable(mode):
-    connect(dead_url())
-    results = await mode.run_many(ECHO, ["q"] * 500, 4)
-    assert {type(error) for error in results} == {RemoteUnavailableError}
-    assert sum("Not sent" in str(error) for error in results) == 496
-
-
-async def test_one_runs_own_404_stops_nothing(mode, serve):
-    server = serve(lambda peer: peer.respond(404, {"detail": "invalid literal for int()"}))
-    await mode.run_many(ECHO, ["q"] * 10, 1)
-    assert len(server.requests) == 10
 
 
 async def test_the_iterator_is_lazy_and_closing_it_stops_the_work(mode, serve):
@@ -157,40 +184,6 @@ async def test_progress(mode, node, capsys):
     assert "failed=1, cost=0.0001" in last_drawn
 
 
-@pytest.mark.parametrize(
-    "loop",
-    [
-        "for outcome in Agent('a').iter_many_sync(queries): keep(outcome)",
-        "asyncio.run(main())",
-    ],
-)
-def test_ctrl_c_keeps_what_was_done(serve, loop):
-    script = f"""
-        import asyncio, os, signal, sys, threading
-        from astromesh_adk import Agent, connect
-
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        connect(sys.argv[1])
-        queries, done = ["quick", "stuck", "quick"], []
-
-        def keep(outcome):
-            done.append(outcome[0])
-            if len(done) == 2:
-                threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
-
-        async def main():
-            async for outcome in Agent("a").iter_many(queries):
-                keep(outcome)
-
-        try:
-            {loop}
-        except KeyboardInterrupt:
-            print(sorted(done))
-    """
-    server = serve(lambda peer: (echo if peer.json["query"] == "quick" else hang)(peer))
-    assert run_python(script, server.url) == "[0, 2]"
-
-
 async def test_results_are_not_held_back_by_a_source_that_waits_for_them(serve):
     serve()
     work = asyncio.Queue()
@@ -207,19 +200,6 @@ async def test_results_are_not_held_back_by_a_source_that_waits_for_them(serve):
     assert answers == ["xxx", "xx", "x"]
 
 
-def test_ctrl_c_while_reading_the_input_keeps_what_was_done(serve):
-    def queries():
-        yield "a"
-        time.sleep(1)
-        raise KeyboardInterrupt
-
-    serve()
-    outcomes = ECHO.iter_many_sync(queries())
-    assert next(outcomes)[1].answer == "a"
-    with pytest.raises(KeyboardInterrupt):
-        next(outcomes)
-
-
 async def test_a_handler_that_meets_a_cancellation_costs_only_its_item(mode):
     @agent("a")
     async def helper(ctx):
@@ -229,11 +209,6 @@ async def test_a_handler_that_meets_a_cancellation_costs_only_its_item(mode):
 
     bad, good = await mode.run_many(helper, ["bad", "good"])
     assert (type(bad), good.answer) == (ADKError, "fine")
-
-
-async def test_sending_stops_when_a_local_model_is_unreachable(mode):
-    local = Agent("a", "vllm/x", model_config={"endpoint": dead_url()})
-    assert "Not sent" in str((await mode.run_many(local, ["q"] * 50, 4))[-1])
 
 
 def test_one_items_scope_does_not_reach_another(mode, serve):

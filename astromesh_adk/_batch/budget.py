@@ -1,0 +1,97 @@
+"""What a batch has spent, and whether it may start another item."""
+
+import math
+
+import attrs
+
+from astromesh_adk._agent.runtime import LocalRuntime
+from astromesh_adk._batch.participants import participants
+from astromesh_adk._batch.rules import Batch, Outcome
+from astromesh_adk._core.results import RunResult
+from astromesh_adk.exceptions import ADKError, ConfigurationError
+
+
+def paid_run(outcome: Outcome) -> RunResult | None:
+    """Returns the result, or what there is of a run that failed."""
+    return outcome.result if isinstance(outcome, ADKError) else outcome
+
+
+@attrs.define
+class Spending:
+    """The usage of some runs. `cost` leaves out what has no known price."""
+
+    runs: int = 0
+    cost: float = 0.0
+    tokens: int = 0
+
+    def add(self, outcome: Outcome) -> None:
+        run = paid_run(outcome)
+        if run and (run is outcome or any(run.tokens.values())):
+            self.runs += 1
+            self.cost += run.cost or sum(entry.get("cost") or 0.0 for entry in run.by_model)
+            self.tokens += run.tokens.get("input", 0) + run.tokens.get("output", 0)
+
+
+class Budget:
+    """Holds a batch to `max_cost` and `max_tokens`."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.spent = Spending()
+        self._max_cost = batch.max_cost or math.inf
+        self._max_tokens = batch.max_tokens or math.inf
+        self._unpriced: list[str] = []
+        for agent, target in participants(batch.template) if batch.max_cost else ():
+            if isinstance(target, LocalRuntime) and agent.model:
+                from astromesh_adk._local.providers import unpriced_models
+
+                if names := unpriced_models(agent):
+                    raise ConfigurationError(
+                        f"max_cost cannot be kept, because {', '.join(names)} has no known price. "
+                        "Give its `prices` in model_config, or use max_tokens."
+                    )
+
+    def add(self, outcome: Outcome) -> None:
+        self.spent.add(outcome)
+        self.check_prices(outcome)
+
+    def check_prices(self, outcome: Outcome) -> None:
+        if self._max_cost < math.inf and (run := paid_run(outcome)):
+            self._unpriced = self._unpriced or _unpriced_in(run)
+
+    def has_room_beside(self, running: int) -> bool:
+        """Whether some would be left if the runs in flight cost what the average one has."""
+        if not running or self._max_cost == self._max_tokens == math.inf:
+            return True
+        spent = self.spent
+        return spent.runs > 0 and not self._is_reached(1 + running / spent.runs)
+
+    def refusal(self) -> ADKError | None:
+        """Returns the error for a new item, if none may start."""
+        if self._unpriced:
+            return ConfigurationError(
+                f"Not sent, because max_cost cannot be kept: {', '.join(self._unpriced)} has no "
+                "known price. Use max_tokens."
+            )
+        if not self._is_reached(1):
+            return None
+        if self.spent.tokens >= self._max_tokens:
+            used = f"used {self.spent.tokens:,} tokens, and max_tokens is {self._max_tokens:,}"
+        else:
+            used = f"cost ${self.spent.cost:g}, and max_cost is ${self._max_cost:g}"
+        return ADKError(f"Not sent, because the budget is spent: the job has {used}")
+
+    def _is_reached(self, factor: float) -> bool:
+        factor += 1e-9  # or ten runs of 0.1 would not add up to 1
+        spent = self.spent
+        return spent.cost * factor >= self._max_cost or spent.tokens * factor >= self._max_tokens
+
+
+def _unpriced_in(run: RunResult) -> list[str]:
+    names = [
+        str(entry.get("model"))
+        for entry in run.by_model
+        # A node's 0 for a model that it does not recognize does not mean that the model is free.
+        if entry.get("cost") is None
+        or (entry.get("provider") == "openai_compat" and not entry.get("cost"))
+    ]
+    return names or ([run.model or "the model"] if run.cost is None else [])

@@ -1,0 +1,98 @@
+# Generated from workers_async.py by scripts/make_sync.py. Do not edit.
+"""The workers that run a batch's items."""
+
+import contextlib
+import functools
+
+from astromesh_adk._batch.delivery import Delivery
+from astromesh_adk._batch.failures import as_item_error, is_locked
+from astromesh_adk._batch.lockout_sync import did_nothing
+from astromesh_adk._batch.pacing import PacedAttempts
+from astromesh_adk._batch.participants import node_of
+from astromesh_adk._batch.rules import Batch, Outcome
+from astromesh_adk._batch.schedule import Job, Schedule
+from astromesh_adk._concurrency.queue_sync import ClosableQueue, QueueClosed
+from astromesh_adk._concurrency.tasks_threads import Signal, Worker
+from astromesh_adk._core.deadline import QueueTime, queue_time
+from astromesh_adk._http.retries import Attempts, retry_rules
+from astromesh_adk._run.execute_sync import execute
+from astromesh_adk.exceptions import ADKError
+
+
+class Workers:
+    """Runs jobs in the background, records them, and returns each outcome to the schedule.
+
+    Attributes:
+        changed: Notified when a job has ended, or a worker has.
+        interruption: What ended a worker, if it was not the failure of one item.
+    """
+
+    def __init__(self, batch: Batch, schedule: Schedule, kept: dict[int, Outcome] | None) -> None:
+        self.changed = Signal()
+        self.interruption: BaseException | None = None
+        self._batch = batch
+        self._schedule = schedule
+        self._pacer = schedule.pacer
+        self._kept = kept
+        self._jobs: ClosableQueue[Job] = ClosableQueue()
+        self._workers: list[Worker] = []
+
+    def start(self, job: Job) -> None:
+        if self._schedule.running > len(self._workers):
+            self._workers.append(Worker(self._work, self._batch.context))
+        self._jobs.push(job)
+
+    def close(self) -> None:
+        self._jobs.abandon()  # this ends even a worker that an interrupt kept out of the list
+        for worker in self._workers:
+            worker.cancel()
+
+    def _work(self) -> None:
+        try:
+            while True:
+                job = self._jobs.get()
+                outcome = self._run(job)
+                if self._kept is not None:
+                    self._kept[job.index] = outcome
+                self._schedule.ended.append((job, outcome))
+                self.changed.notify()
+        except QueueClosed:
+            pass
+        except BaseException as error:
+            self.interruption = error
+            self.changed.notify()
+
+    def _run(self, job: Job) -> Outcome:
+        checkpoint, key = self._schedule.checkpoint, job.key
+        if not (checkpoint and key):
+            return self._deliver(Delivery(job.item.call))
+        delivery = Delivery(job.item.call, functools.partial(checkpoint.mark_sent, key))
+        outcome = self._deliver(delivery)
+        with contextlib.suppress(ADKError):  # the runner raises it, after handing over the outcome
+            checkpoint.record(key, outcome, delivery.may_have_started)
+        return outcome
+
+    def _deliver(self, delivery: Delivery) -> Outcome:
+        """Runs the call, and runs it again for as long as it only meets the node's lock."""
+        call = delivery.call
+        while True:
+            queue_time.set(QueueTime())
+            retry_rules.set(functools.partial(PacedAttempts, self._pacer, delivery))
+            try:
+                delivery.begin()
+                return execute(call)
+            except (Exception, SystemExit) as error:
+                failure = as_item_error(error)
+            retry_rules.set(Attempts)  # or the question below would wait for the lock to lift
+            with contextlib.suppress(ADKError):  # the checkpoint's, as above
+                delivery.failed(failure)
+                if (
+                    is_locked(failure)
+                    and (node := node_of(call))
+                    and delivery.may_have_started
+                    and did_nothing(node, call)
+                ):
+                    delivery.take_back()
+                    if not self._pacer.has_lost_a_server:
+                        continue
+            return failure
