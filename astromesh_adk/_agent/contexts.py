@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from astromesh_adk._agent.call import Call
 from astromesh_adk._agent.definition import AgentTool, tools_of
@@ -10,7 +11,8 @@ from astromesh_adk._tools.context import RunContext
 
 HandOver = Callable[[ThreadCall], None] | None
 
-_readers: weakref.WeakKeyDictionary[Call, HandOver] = weakref.WeakKeyDictionary()
+# Held weakly, because a stream's sink can refer to its call.
+_readers: weakref.WeakKeyDictionary[Call, weakref.WeakMethod[Any]] = weakref.WeakKeyDictionary()
 _contexts: weakref.WeakKeyDictionary[Call, RunContext] = weakref.WeakKeyDictionary()
 
 
@@ -19,8 +21,9 @@ def reader_of(call: Call, own: HandOver) -> HandOver:
 
     A blocking stream runs in the background, but users' functions belong in their own thread.
     """
-    if reader := own or (_readers.get(call.parent) if call.parent else None):
-        _readers[call] = reader
+    above = _readers.get(call.parent) if call.parent else None
+    if reader := own or (above() if above else None):
+        _readers[call] = weakref.WeakMethod(reader)
     return reader
 
 

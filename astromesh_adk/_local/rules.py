@@ -32,7 +32,7 @@ def check_runs_locally(call: Call) -> None:
 
 
 def local_tools(agent: Definition) -> dict[str, tuple[Tool[..., Any], AgentTool | None]]:
-    """Each tool by name, with the agent that it asks, if it is one of those."""
+    """Returns each tool by name, paired with its `AgentTool` if it asks a sub-agent."""
     tools: dict[str, tuple[Tool[..., Any], AgentTool | None]] = {}
     for entry in tools_of(agent):
         tool, asked = (entry.question, entry) if isinstance(entry, AgentTool) else (entry, None)
