@@ -9,7 +9,7 @@ from astromesh_adk._agent.callbacks import Callbacks
 from astromesh_adk._agent.definition import AgentOptions, AgentTool
 from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._agent.targets import connect, disconnect, remote
-from astromesh_adk._batch.rules import BatchItem, Query
+from astromesh_adk._batch.rules import BatchItem, BatchOptions, Query
 from astromesh_adk._core.endpoint import ApiKey, ConnectionOptions
 from astromesh_adk._core.lacking import missing_name
 from astromesh_adk._core.results import PendingCall, Proposal, RunResult, StreamEvent
@@ -79,6 +79,7 @@ __all__ = [
     "Attachment",
     "BackgroundIterator",
     "BatchItem",
+    "BatchOptions",
     "Callbacks",
     "ConfigurationError",
     "ConnectionLostError",

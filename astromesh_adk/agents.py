@@ -28,7 +28,7 @@ from astromesh_adk._agent.definition import (
     check_prompt_survived,
 )
 from astromesh_adk._agent.targets import require_endpoint
-from astromesh_adk._batch.rules import Batch, BatchItem
+from astromesh_adk._batch.rules import BatchItem, BatchOptions, new_batch
 from astromesh_adk._core.checks import check_timeout
 from astromesh_adk._core.deadline import DEFAULT_TIMEOUT
 from astromesh_adk._core.endpoint import ApiKey, ConnectionOptions, node_endpoint
@@ -280,6 +280,26 @@ class Agent(Definition, Generic[OutputT]):
         )
         return RunStream(call)
 
+    @overload
+    def run_many(
+        self,
+        queries: Iterable[BatchItem] | AsyncIterable[BatchItem],
+        concurrency: int = 16,
+        progress: bool = False,
+        *,
+        output_type: None = None,
+        **options: Unpack[BatchOptions],
+    ) -> Coroutine[Any, Any, list[RunResult[OutputT] | ADKError]]: ...
+    @overload
+    def run_many(
+        self,
+        queries: Iterable[BatchItem] | AsyncIterable[BatchItem],
+        concurrency: int = 16,
+        progress: bool = False,
+        *,
+        output_type: type[T],
+        **options: Unpack[BatchOptions],
+    ) -> Coroutine[Any, Any, list[RunResult[T] | ADKError]]: ...
     @_awaitable
     def run_many(
         self,
@@ -287,81 +307,141 @@ class Agent(Definition, Generic[OutputT]):
         concurrency: int = 16,
         progress: bool = False,
         *,
-        context: Mapping[str, Any] | None = None,
-        output_type: type[T] | None = None,
-        **options: Unpack[RunOptions],
-    ) -> Coroutine[Any, Any, list[RunResult[T] | ADKError]]:
-        """Runs each query in a new session, and returns the results in the same order.
+        output_type: type[Any] | None = None,
+        **options: Unpack[BatchOptions],
+    ) -> Coroutine[Any, Any, list[RunResult[Any] | ADKError]]:
+        """Runs each query, and returns the outcomes in the same order.
 
-        A failed item is its `ADKError`, in its place. Once the node is unreachable, the agent is
-        missing or the key is refused, the rest are not sent, and get an error of that kind.
+        A failed item is its `ADKError`, in its place. If the batch is interrupted, the exception's
+        `outcomes` is a dict of those that had ended, by index.
 
         Args:
-            queries: Texts, or dicts with `query` and their own `session_id` or `context`.
+            queries: Texts, or dicts with the keys of `Query`.
             concurrency: How many run at once.
             progress: Show a bar, which needs the `progress` extra.
-            context, output_type, options: As on `run`, for every item. The timeout is for each.
+            output_type: As on `run`.
+            options: `checkpoint`, `resend`, `rate`, `max_cost` and `max_tokens`; and, for each
+                item, `context` and the options of `run`.
 
         Raises:
-            ConfigurationError: An argument other than an item is not valid.
+            ConfigurationError: An argument other than an item is not valid, or the checkpoint is
+                in use or belongs to another agent.
+            ADKError: The checkpoint could no longer be written.
         """
         from astromesh_adk._batch.runner_async import run_all
 
-        template = new_call(self, "", context=context, output_type=output_type, options=options)
-        return run_all(Batch(template, queries, concurrency, progress), queries)
+        batch = new_batch(self, queries, concurrency, progress, output_type, options)
+        return run_all(batch, queries)
 
+    @overload
     def run_many_sync(
         self,
         queries: Iterable[BatchItem],
         concurrency: int = 16,
         progress: bool = False,
         *,
-        context: Mapping[str, Any] | None = None,
-        output_type: type[T] | None = None,
-        **options: Unpack[RunOptions],
-    ) -> list[RunResult[T] | ADKError]:
+        output_type: None = None,
+        **options: Unpack[BatchOptions],
+    ) -> list[RunResult[OutputT] | ADKError]: ...
+    @overload
+    def run_many_sync(
+        self,
+        queries: Iterable[BatchItem],
+        concurrency: int = 16,
+        progress: bool = False,
+        *,
+        output_type: type[T],
+        **options: Unpack[BatchOptions],
+    ) -> list[RunResult[T] | ADKError]: ...
+    def run_many_sync(
+        self,
+        queries: Iterable[BatchItem],
+        concurrency: int = 16,
+        progress: bool = False,
+        *,
+        output_type: type[Any] | None = None,
+        **options: Unpack[BatchOptions],
+    ) -> list[RunResult[Any] | ADKError]:
         """The blocking form of `run_many`. The items run on threads."""
         from astromesh_adk._batch.runner_sync import run_all
 
-        template = new_call(self, "", context=context, output_type=output_type, options=options)
-        return run_all(Batch(template, queries, concurrency, progress), queries)
+        batch = new_batch(self, queries, concurrency, progress, output_type, options)
+        return run_all(batch, queries)
 
+    @overload
     def iter_many(
         self,
         queries: Iterable[BatchItem] | AsyncIterable[BatchItem],
         concurrency: int = 16,
         progress: bool = False,
         *,
-        context: Mapping[str, Any] | None = None,
-        output_type: type[T] | None = None,
-        **options: Unpack[RunOptions],
-    ) -> AsyncGenerator[tuple[int, RunResult[T] | ADKError], None]:
+        output_type: None = None,
+        **options: Unpack[BatchOptions],
+    ) -> AsyncGenerator[tuple[int, RunResult[OutputT] | ADKError], None]: ...
+    @overload
+    def iter_many(
+        self,
+        queries: Iterable[BatchItem] | AsyncIterable[BatchItem],
+        concurrency: int = 16,
+        progress: bool = False,
+        *,
+        output_type: type[T],
+        **options: Unpack[BatchOptions],
+    ) -> AsyncGenerator[tuple[int, RunResult[T] | ADKError], None]: ...
+    def iter_many(
+        self,
+        queries: Iterable[BatchItem] | AsyncIterable[BatchItem],
+        concurrency: int = 16,
+        progress: bool = False,
+        *,
+        output_type: type[Any] | None = None,
+        **options: Unpack[BatchOptions],
+    ) -> AsyncGenerator[tuple[int, RunResult[Any] | ADKError], None]:
         """As `run_many`, but reads `queries` lazily and yields `(index, outcome)` as each ends.
 
         Raises:
-            ConfigurationError: As `run_many`.
+            ADKError: As `run_many`.
             Exception: What `queries` raises, after the items under way have been yielded.
         """
         from astromesh_adk._batch.runner_async import run_each
 
-        template = new_call(self, "", context=context, output_type=output_type, options=options)
-        return run_each(Batch(template, queries, concurrency, progress), queries)
+        batch = new_batch(self, queries, concurrency, progress, output_type, options)
+        return run_each(batch, queries)
 
+    @overload
     def iter_many_sync(
         self,
         queries: Iterable[BatchItem],
         concurrency: int = 16,
         progress: bool = False,
         *,
-        context: Mapping[str, Any] | None = None,
-        output_type: type[T] | None = None,
-        **options: Unpack[RunOptions],
-    ) -> Generator[tuple[int, RunResult[T] | ADKError], None, None]:
+        output_type: None = None,
+        **options: Unpack[BatchOptions],
+    ) -> Generator[tuple[int, RunResult[OutputT] | ADKError], None, None]: ...
+    @overload
+    def iter_many_sync(
+        self,
+        queries: Iterable[BatchItem],
+        concurrency: int = 16,
+        progress: bool = False,
+        *,
+        output_type: type[T],
+        **options: Unpack[BatchOptions],
+    ) -> Generator[tuple[int, RunResult[T] | ADKError], None, None]: ...
+    def iter_many_sync(
+        self,
+        queries: Iterable[BatchItem],
+        concurrency: int = 16,
+        progress: bool = False,
+        *,
+        output_type: type[Any] | None = None,
+        **options: Unpack[BatchOptions],
+    ) -> Generator[tuple[int, RunResult[Any] | ADKError], None, None]:
         """The blocking form of `iter_many`. The items run on threads."""
         from astromesh_adk._batch.runner_sync import run_each
 
-        template = new_call(self, "", context=context, output_type=output_type, options=options)
-        return run_each(Batch(template, queries, concurrency, progress), queries)
+        batch = new_batch(self, queries, concurrency, progress, output_type, options)
+        return run_each(batch, queries)
 
     @_awaitable
     def confirm(
