@@ -1,11 +1,9 @@
 # Generated from sse_async.py by scripts/make_sync.py. Do not edit.
 """Reads a response that is a stream of server-sent events."""
 
-import re
+import codecs
 from collections.abc import Callable, Iterator
 from typing import Any
-
-import httpx_sse
 
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
@@ -14,9 +12,6 @@ from astromesh_adk._http.encoding import BodyDecoder
 from astromesh_adk._http.lean_httpx import httpx
 from astromesh_adk._http.transport_sync import body_pieces, request
 from astromesh_node_api.types import Operation
-
-# llama.cpp reports a failure in an `error` field, and some gateways as a line of bare JSON.
-_ERROR_LINE = re.compile(rb"\n(?:error:|(?=\{))")
 
 
 def read_events(
@@ -44,26 +39,33 @@ def each_event(
     response: httpx.Response, decoder: BodyDecoder, on_event: Callable[[str, str], None]
 ) -> None:
     """Passes the type and the data of each event to `on_event`."""
-    # httpx-sse reads from a response. This one has our size limit on the way in, and drops a BOM.
-    limited = httpx.Response(
-        200,
-        headers={"content-type": "text/event-stream"},
-        content=_with_errors_as_events(body_pieces(response, decoder)),
-        default_encoding="utf-8-sig",
-    )
-    for event in httpx_sse.EventSource(limited).iter_sse():
-        decoder.received = 0  # the limit is for each event
-        on_event(event.event, event.data)
+    kind, data = b"", []
+    for lines in _whole_lines(body_pieces(response, decoder)):
+        for line in lines:
+            if line.startswith(b"data:"):
+                data.append(line[5:].removeprefix(b" "))
+            elif not line:
+                if kind or data:
+                    decoder.received = 0  # the limit is for each event
+                    text = b"\n".join(data).decode(errors="replace")
+                    on_event(kind.decode(errors="replace") if kind else "message", text)
+                    kind, data = b"", []
+            elif line.startswith(b"event:"):
+                kind = line[6:].removeprefix(b" ")
+            elif line.startswith((b"error:", b"{")):
+                # Not in the standard, but how llama.cpp and some gateways report a failure.
+                kind = b"error"
+                data.append(line.removeprefix(b"error:").removeprefix(b" "))
 
 
-def _with_errors_as_events(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    """A parser of server-sent events skips the lines that it does not know, errors included."""
-    line = bytearray(b"\n")
+def _whole_lines(pieces: Iterator[bytes]) -> Iterator[list[bytes]]:
+    """Yields the lines that each piece completes, without a BOM before the first."""
+    unfinished, bom = bytearray(), codecs.BOM_UTF8
     for piece in pieces:
-        ended = piece.rfind(b"\n") + 1
-        if ended:
-            line += piece[:ended]
-            yield _ERROR_LINE.sub(b"\nevent: error\ndata:", line)[1:]
-            del line[1:]
-        line += piece[ended:]
-    yield bytes(line[1:])
+        # A CR at the very end may be half of a CRLF.
+        end = max(piece.rfind(b"\n"), piece.rfind(b"\r", 0, -1)) + 1
+        if end:
+            yield (bytes(unfinished) + piece[:end]).removeprefix(bom).splitlines()
+            unfinished, bom = bytearray(), b""
+        unfinished += piece[end:]
+    yield bytes(unfinished).removeprefix(bom).splitlines()

@@ -92,9 +92,9 @@ class Reply:
             data = data.encode() if isinstance(data, str) else data
             raise errors.unreadable(self.endpoint, "a reply", data, cause) from None
         kept = self._text.tell() + self._refusal.tell() + self._calls.size + self._state.size
-        url, limit = self.endpoint.url, self.endpoint.max_bytes
-        if kept > limit:
-            raise too_large(url, f"A reply from {url}", limit)
+        if kept > self.endpoint.max_bytes:
+            url = self.endpoint.url
+            raise too_large(url, f"A reply from {url}", self.endpoint.max_bytes)
         return text
 
     def provider_error(self, detail: Any) -> RemoteError:
@@ -148,8 +148,10 @@ class Reply:
             raise self.provider_error(error)
         if completion.object == "error":
             raise self.provider_error(msgspec.json.decode(data))
-        # With `n` above 1, the other choices are other answers.
-        text = "".join([self._add_choice(c) for c in completion.choices or () if not c.index])
+        text = ""
+        for choice in completion.choices or ():
+            if not choice.index:  # with `n` above 1, the other choices are other answers
+                text += self._add_choice(choice)
         self._ended_with_usage = bool(usage and usage.completion_tokens and not text)
         return text
 
