@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import TypeVar
 
 from astromesh_adk._agent.call import Call
@@ -22,7 +22,7 @@ from astromesh_node_api.types import Operation
 T = TypeVar("T")
 
 _LOOK_UP_SECONDS = 5.0
-_FEW_TRACES, _MOST_TRACES = 5, 100
+_FEW_TRACES, _MOST_TRACES = 5, 100  # the node lists no more
 
 # The look-ups under way, so that a thousand streams that start together make one.
 _asking: dict[Hashable, Signal] = {}
@@ -63,15 +63,29 @@ async def _ask_once(endpoint: Endpoint, agent: str, deadline: Deadline) -> None:
         done.notify()
 
 
-async def last_trace(endpoint: Endpoint, call: Call, deadline: Deadline) -> Trace | None:
-    """Returns the newest trace of the call's session, or None if the node lists none.
+async def own_trace(endpoint: Endpoint, call: Call, deadline: Deadline) -> Trace | None:
+    """Returns the trace of a run that has just ended, or None if it cannot be had."""
+    pages = (call.agent.name, _FEW_TRACES), (call.agent.name, _MOST_TRACES)
+    try:
+        return await _newest_in_session(endpoint, call, deadline, pages)
+    except RemoteError:
+        return None
 
-    The node lists at most 100 traces, of all agents or of one.
+
+async def last_trace(endpoint: Endpoint, call: Call, deadline: Deadline) -> Trace | None:
+    """Returns the newest trace of the call's session, of any agent, if the node still lists one.
 
     Raises:
         RemoteError: The traces could not be read.
     """
     pages = (None, _FEW_TRACES), (None, _MOST_TRACES), (call.agent.name, _MOST_TRACES)
+    return await _newest_in_session(endpoint, call, deadline, pages)
+
+
+async def _newest_in_session(
+    endpoint: Endpoint, call: Call, deadline: Deadline, pages: Iterable[tuple[str | None, int]]
+) -> Trace | None:
+    """The node cannot filter by session, so this tries each agent and limit in turn."""
     for agent, limit in pages:
         operation = in_session(list_traces.build(agent=agent, limit=limit), call.session_id)
         listed = (await _look_up(endpoint, operation, deadline)).traces

@@ -1,6 +1,5 @@
 """A run on a node, over whichever of HTTP and its WebSocket loses nothing."""
 
-import contextlib
 from collections.abc import Iterable
 
 from astromesh_adk._agent.call import Call
@@ -13,7 +12,7 @@ from astromesh_adk._http.encoding import in_session
 from astromesh_adk._http.transport_async import fetch
 from astromesh_adk._observer.audience import wants_node_trace
 from astromesh_adk._remote import chains, gate, replies, requests, traces, unfinished
-from astromesh_adk._remote.lookups_async import has_chain, last_trace
+from astromesh_adk._remote.lookups_async import has_chain, own_trace
 from astromesh_adk._remote.traces import Step, Trace
 from astromesh_adk.exceptions import ADKError, RemoteError
 from astromesh_node_api import models
@@ -78,8 +77,7 @@ class _NodeRun:
             raise
         steps, trace = reader.steps_with_reply(), None
         if (is_watched := wants_node_trace(call)) or self._is_unclear(result):
-            with contextlib.suppress(RemoteError):  # the frames then have to do
-                trace = await last_trace(endpoint, call, self._deadline)
+            trace = await own_trace(endpoint, call, self._deadline)
             steps = (traces.steps_in(trace) if trace else None) or steps
         if is_watched:
             result.trace = trace

@@ -1,7 +1,6 @@
 # Generated from run_async.py by scripts/make_sync.py. Do not edit.
 """A run on a node, over whichever of HTTP and its WebSocket loses nothing."""
 
-import contextlib
 from collections.abc import Iterable
 
 from astromesh_adk._agent.call import Call
@@ -14,7 +13,7 @@ from astromesh_adk._http.encoding import in_session
 from astromesh_adk._http.transport_sync import fetch
 from astromesh_adk._observer.audience import wants_node_trace
 from astromesh_adk._remote import chains, gate, replies, requests, traces, unfinished
-from astromesh_adk._remote.lookups_sync import has_chain, last_trace
+from astromesh_adk._remote.lookups_sync import has_chain, own_trace
 from astromesh_adk._remote.traces import Step, Trace
 from astromesh_adk.exceptions import ADKError, RemoteError
 from astromesh_node_api import models
@@ -79,8 +78,7 @@ class _NodeRun:
             raise
         steps, trace = reader.steps_with_reply(), None
         if (is_watched := wants_node_trace(call)) or self._is_unclear(result):
-            with contextlib.suppress(RemoteError):  # the frames then have to do
-                trace = last_trace(endpoint, call, self._deadline)
+            trace = own_trace(endpoint, call, self._deadline)
             steps = (traces.steps_in(trace) if trace else None) or steps
         if is_watched:
             result.trace = trace

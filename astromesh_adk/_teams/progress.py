@@ -86,35 +86,42 @@ class Progress:
     """One run of a team.
 
     Attributes:
-        answers: Each member's latest answer, by its place, those before an approval included.
-        waiting: The calls that a person has to answer, in the order in which they are offered.
+        earlier_answers: The answers from before the approval that this run goes on from.
+        earlier_waiting: The other calls that were waiting then.
     """
 
     team: Team
     call: Call
     turns: list[Turn] = attrs.Factory(list)
-    answers: dict[int, str] = attrs.Factory(dict)
-    waiting: list[Waiting] = attrs.Factory(list)
+    earlier_answers: dict[int, str] = attrs.Factory(dict)
+    earlier_waiting: list[Waiting] = attrs.Factory(list)
 
     def begin(self, member: int, for_lead: bool) -> Turn:
         self.turns.append(turn := Turn(member, for_lead))
         return turn
 
-    def end(self, turn: Turn, result: RunResult | None, error: Exception | None = None) -> None:
-        turn.result, turn.error = result, error
-        if result is None:
-            return
-        if error is None:
-            self.answers[turn.member] = result.answer
-        # A node's gate forgets its call at that member's next turn.
-        self.waiting = [
-            earlier
-            for earlier in self.waiting
-            if earlier.member != turn.member or not is_gate_call(earlier.pending.id)
-        ]
-        if result.pending:
-            self.waiting.append(Waiting(turn.member, self._name(turn), result.pending))
-            self.waiting.sort(key=lambda waiting: waiting.member)
+    def answers(self) -> dict[int, str]:
+        """Returns each member's latest answer, by its place in the team."""
+        new = {
+            turn.member: turn.result.answer for turn in self.turns if turn.result and turn.finished
+        }
+        return self.earlier_answers | new
+
+    def waiting(self) -> list[Waiting]:
+        """Returns the calls that a person has to answer, in the order in which to offer them."""
+        calls = list(self.earlier_waiting)
+        for turn in self.turns:
+            if not turn.result:
+                continue
+            # A node's gate forgets its call at that member's next turn.
+            calls = [
+                call
+                for call in calls
+                if call.member != turn.member or not is_gate_call(call.pending.id)
+            ]
+            if turn.result.pending:
+                calls.append(Waiting(turn.member, self._name(turn), turn.result.pending))
+        return sorted(calls, key=lambda call: call.member)
 
     def failure(self) -> Turn | None:
         """Returns the first failed turn of a member that did not succeed when asked again."""
@@ -138,7 +145,7 @@ class Progress:
         elif self.team.pattern == "parallel":
             result.answer = "\n\n".join(
                 f"## {self.team.members[index].name}\n{answer}"
-                for index, answer in sorted(self.answers.items())
+                for index, answer in sorted(self.answers().items())
             )
         for turn in self.turns:
             # A supervisor reads a worker's refusal as it would any other answer.

@@ -161,12 +161,11 @@ class TeamRun:
                 call = attrs.evolve(call, query="", decision=decision)
             if team.lead and turn.member == 0:
                 call = attrs.evolve(call, agent=members.with_tools(team.lead, self._lead_tools()))
-            result = self._execute(call, self._sink_for(turn))
+            turn.result = self._execute(call, self._sink_for(turn))
         except Exception as error:
-            self._progress.end(turn, error.result if isinstance(error, ADKError) else None, error)
+            turn.error, turn.result = error, error.result if isinstance(error, ADKError) else None
             raise
-        self._progress.end(turn, result)
-        return result
+        return turn.result
 
     def _lead_tools(self) -> list[AgentTool]:
         tools = [AgentTool(member, None, None) for member in self._team.members[1:]]
@@ -180,12 +179,14 @@ class TeamRun:
         name, is_lead = self._team.members[turn.member].name, turn.member == 0
 
         def emit(event: StreamEvent, size: int) -> None:
-            if self._guarded and not is_lead:
-                return  # only what has passed the lead's guardrails goes out
+            step = event.step
+            if self._guarded and not is_lead:  # none of this has passed the lead's guardrails
+                if not step:
+                    return
+                step = step | dict.fromkeys(step.keys() & {"arguments", "output"})
             if is_lead and self._handed_over and not self._guarded and event.type == "token":
                 return  # the member has streamed that answer itself
-            named = StreamEvent(event.type, event.content, event.step, None, event.agent or name)
-            sink.emit(named, size)
+            sink.emit(StreamEvent(event.type, event.content, step, None, event.agent or name), size)
 
         return RedirectedSink(sink, emit)
 
@@ -201,12 +202,13 @@ class TeamRun:
             raise ConfigurationError("result.pending was changed: it is not the waiting call.")
         context = paused.context if self._call.context is None else self._call.context
         self._call = attrs.evolve(self._call, query=paused.query, context=context)
-        self._progress.answers, self._progress.waiting = paused.answers, paused.waiting[1:]
+        self._progress.earlier_answers = paused.answers
+        self._progress.earlier_waiting = paused.waiting[1:]
         return paused
 
     def _offer(self, result: RunResult) -> None:
         """Stores the calls that wait, and makes the first of them `result.pending`."""
-        call, waiting = self._call, self._progress.waiting
+        call, waiting = self._call, self._progress.waiting()
         if not waiting or (result.blocked and self._team.lead):
             return
         pending_id = f"{progress.ID_PREFIX}{new_id()}"
@@ -215,7 +217,7 @@ class TeamRun:
                 query=call.query,
                 context=None if call.context is None else snapshot(call.context, "context"),
                 waiting=waiting,
-                answers=self._progress.answers if self._team.pattern == "parallel" else {},
+                answers=self._progress.answers() if self._team.pattern == "parallel" else {},
             )
             store.put(self._key(pending_id), msgspec.json.encode(paused), progress.LIFETIME)
         except ADKError as error:

@@ -76,8 +76,17 @@ def answering_members(agent: Definition) -> set[str]:
     """Returns the names of those whose tokens, in the order of a stream, spell out the answer."""
     if not isinstance(agent, Team):
         return {agent.name}
-    last = {"pipeline": agent.members[-1:], "supervisor": agent.members[:1], "swarm": agent.members}
-    return set().union(*map(answering_members, last.get(agent.pattern, ())))
+    if agent.pattern == "parallel":
+        return set()
+    if agent.pattern == "swarm":
+        return set().union(*map(answering_members, agent.members))
+    *others, last = agent.members if agent.pattern == "pipeline" else agent.members[::-1]
+    # Events carry only a name, so an agent that also speaks earlier cannot be told from itself.
+    return answering_members(last).difference(*map(_names, others))
+
+
+def _names(agent: Definition) -> set[str]:
+    return set().union(*map(_names, agent.members)) if isinstance(agent, Team) else {agent.name}
 
 
 def _led(lead: Definition, others: list[Definition]) -> tuple[Definition, ...]:

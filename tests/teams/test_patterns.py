@@ -151,6 +151,11 @@ async def test_a_stream_says_who_speaks_and_its_text_is_the_answer(mode, local):
     assert await collect(mode.stream(inner, "hi").text()) == ["## a\none two\n\n## b\nthree"]
 
 
+async def test_the_text_leaves_out_an_earlier_turn_of_the_last_member(mode):
+    team = AgentTeam("t", "pipeline", [adds("a"), adds("b"), adds("a")])
+    assert await collect(mode.stream(team, "hi").text()) == ["hi+a+b+a"]
+
+
 async def test_one_team_spans_two_nodes_and_this_process(ask, node):
     disconnect()
     with Server() as other:
