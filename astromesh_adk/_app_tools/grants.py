@@ -45,6 +45,8 @@ class Grant:
                 hint = f"A node waits 30 s for a tool, which may still finish. {SECOND_WORKER}"
             elif reason.startswith("HTTP 401"):
                 hint = f"The app at {self.url} has to serve this agent, with the same secret."
+            elif "Blocked:" in reason:
+                hint = f"The agent was deployed for a public address, and {self.url} is not one."
             else:
                 hint = f"Check that the node can reach the app's tools at exactly {self.url}."
             message = f"The node could not call the tool {tool!r} ({reason[:200].strip()}). {hint}"

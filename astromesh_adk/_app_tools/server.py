@@ -3,9 +3,6 @@
 import contextlib
 import functools
 import secrets
-import socket
-import socketserver
-import sys
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from http.server import BaseHTTPRequestHandler
@@ -25,6 +22,7 @@ from astromesh_adk._app_tools.names import CREDENTIAL_HEADER
 from astromesh_adk._app_tools.tree import agents_under
 from astromesh_adk._concurrency.fork import start_thread
 from astromesh_adk._core.endpoint import clean_url
+from astromesh_adk._http.listening import Listener
 from astromesh_adk.exceptions import ConfigurationError
 
 
@@ -53,7 +51,7 @@ def serve_tools(
     elif host in ("", "0.0.0.0", "::"):
         raise ConfigurationError(f"With host={host!r}, pass the url= that the node should use.")
     try:
-        server = _Server(host, port)
+        server = _Server(host, port, _Handler)
     except (OSError, OverflowError, TypeError) as error:
         raise ConfigurationError(f"serve_tools cannot listen on {host}:{port}: {error}") from None
     with server:
@@ -69,22 +67,9 @@ def serve_tools(
             server.shutdown()
 
 
-class _Server(socketserver.ThreadingTCPServer):
-    allow_reuse_address = True
-    request_queue_size = 1024
+class _Server(Listener):
     endpoint: ToolEndpoint
     opened: OpenServer
-
-    def __init__(self, host: str, port: int) -> None:
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        super().__init__((host, port), _Handler)
-
-    def process_request(self, request: Any, client_address: Any) -> None:
-        start_thread(functools.partial(self.process_request_thread, request, client_address))
-
-    def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exception(), ConnectionError):  # a node that gave up
-            super().handle_error(request, client_address)
 
 
 class _Handler(BaseHTTPRequestHandler):

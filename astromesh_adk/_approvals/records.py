@@ -33,6 +33,10 @@ class WaitingCall(msgspec.Struct, omit_defaults=True):
     held_as: str | None = None
     session: str | None = None
 
+    @property
+    def at_own_gate(self) -> bool:
+        return self.held_as is not None and self.session is None
+
 
 class AnsweredCall(msgspec.Struct):
     """`outcome` is a sentence for the model."""

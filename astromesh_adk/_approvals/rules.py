@@ -72,7 +72,7 @@ def add_waiting(record: Record, calls: list[WaitingCall]) -> None:
     known = [*record.waiting, *(answered.call for answered in record.answered)]
     record.waiting += [call for call in calls if call.held_as is not None or call not in known]
     # A node's gate forgets its call at the session's next turn, so that one goes first.
-    record.waiting.sort(key=lambda call: call.held_as is None or call.session is not None)
+    record.waiting.sort(key=lambda call: not call.at_own_gate)
 
 
 def check_answerable(call: Call, record: Record) -> Definition:

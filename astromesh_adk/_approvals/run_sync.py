@@ -29,11 +29,12 @@ from astromesh_adk._core.results import (
     step_event,
     tool_result_event,
 )
+from astromesh_adk._core.usage import add_usage
 from astromesh_adk._observer.observer_sync import Observer
 from astromesh_adk._store import store_sync as store
 from astromesh_adk._tools.context import RunContext
 from astromesh_adk._tools.outcomes import Outcome
-from astromesh_adk.exceptions import ADKError, RemoteTimeoutError
+from astromesh_adk.exceptions import ADKError, RemoteTimeoutError, RemoteUnavailableError
 
 # What a node's gate or a team holds for the sub-agents of the run in progress.
 _held_below: ContextVar[list[WaitingCall]] = ContextVar("astromesh_adk.held_below")
@@ -71,7 +72,13 @@ class Approvals:
                 return self._answer(call.decision)
             # Made first, so that a context which cannot be stored is refused before a paid run.
             record = rules.new_record(call) if rules.approval_owners(call.agent) else None
-            return self._offer(self._turn(call), record)
+            try:
+                result = self._turn(call)
+            except ADKError as error:
+                if error.result:  # a run that did not finish offers nothing
+                    rules.take_waiting(call, error.result)
+                raise
+            return self._offer(result, record)
         finally:
             _held_below.reset(token)
 
@@ -100,8 +107,7 @@ class Approvals:
             rules.add_waiting(record, new)
             if record.waiting:
                 first, pending_id = record.waiting[0], f"{records.ID_PREFIX}{new_id()}"
-                key = records.record_key(call.agent.name, call.session_id, pending_id)
-                store.put(key, msgspec.json.encode(record), records.LIFETIME)
+                store.put(self._key(pending_id), msgspec.json.encode(record), records.LIFETIME)
                 result.pending = PendingCall(first.tool, first.arguments, pending_id)
         except ADKError as error:
             error.result = result
@@ -111,11 +117,10 @@ class Approvals:
     def _answer(self, decision: Decision) -> RunResult:
         call, deadline = self.call, Deadline(self.call.timeout, None)
         record, owner = self._take(decision)
-        waiting = record.waiting.pop(0)
         call = attrs.evolve(call, context=record.context if call.context is None else call.context)
-        if waiting.held_as is not None and waiting.session is None:
-            at_gate = Decision(waiting.held_as, decision.approved)
-            return self._offer(self._turn(with_gate_word(call, at_gate)), record)
+        if record.waiting[0].at_own_gate:
+            return self._answer_gate(call, decision, record)
+        waiting = record.waiting.pop(0)
         so_far: RunResult = RunResult("", session_id=call.session_id)
         state = f"was {'approved, and may have run' if decision.approved else 'rejected'}"
         try:
@@ -138,9 +143,27 @@ class Approvals:
         result.latency_ms = deadline.elapsed() * 1000
         return self._offer(_joined(so_far, result), record)
 
+    def _answer_gate(self, call: Call, decision: Decision, record: Record) -> RunResult:
+        """The node's own gate holds the first call, and the others wait behind it."""
+        untouched = msgspec.json.encode(record)
+        at_gate = Decision(record.waiting.pop(0).held_as, decision.approved)
+        try:
+            result = self._turn(with_gate_word(call, at_gate))
+        except RemoteUnavailableError:  # nothing was sent, so the same answer can be given again
+            store.put(self._key(decision.pending_id), untouched, records.LIFETIME)
+            raise
+        except ADKError as error:
+            so_far = error.result or RunResult("", session_id=call.session_id)
+            error.result = self._offer(so_far, record)
+            raise
+        return self._offer(result, record)
+
+    def _key(self, pending_id: str | None) -> str:
+        return records.record_key(self.call.agent.name, self.call.session_id, pending_id)
+
     def _take(self, decision: Decision) -> tuple[Record, Definition]:
         """Checks the call while it still waits, and then takes it, which only one caller can."""
-        key = records.record_key(self.call.agent.name, self.call.session_id, decision.pending_id)
+        key = self._key(decision.pending_id)
         if stored := store.get(key):
             record = records.read_record(stored)
             owner = rules.check_answerable(self.call, record)
@@ -162,7 +185,7 @@ class Approvals:
             self._emit(step_event(waiting.tool, waiting.arguments, decision.pending_id))
         if waiting.held_as is not None:
             reply = self._pass_down(decision, owner, waiting, record)
-            _add_usage(so_far, reply)
+            add_usage(so_far, reply)
             so_far.metadata["propuestas"] += reply.metadata.get("propuestas", ())
             outcome = Outcome(reply.answer, reply.answer)
         elif decision.approved:
@@ -217,12 +240,7 @@ def _joined(before: RunResult, after: RunResult | None) -> RunResult:
     if after is None:
         return before
     after.steps[:0] = before.steps
+    after.session_id = before.session_id
     after.metadata["propuestas"] = before.metadata["propuestas"] + after.metadata["propuestas"]
-    _add_usage(after, before)
+    add_usage(after, before)
     return after
-
-
-def _add_usage(result: RunResult, other: RunResult) -> None:
-    result.by_model += other.by_model
-    result.tokens = {key: count + other.tokens.get(key, 0) for key, count in result.tokens.items()}
-    result.cost = None if result.cost is None or other.cost is None else result.cost + other.cost

@@ -9,9 +9,11 @@ import pytest
 from astromesh_adk import (
     ADKError,
     Agent,
+    AgentTeam,
     Callbacks,
     ConfigurationError,
     LocalRuntime,
+    ModelError,
     PendingCall,
     RemoteTimeoutError,
     RunContext,
@@ -203,6 +205,50 @@ async def test_the_nodes_gate_and_a_python_tool_take_turns(mode, on_node, erp, r
     assert second.pending == PendingCall("refund", {"number": 4})
     await mode.confirm(agent, second)
     assert writes == [(4, None)]
+
+
+async def test_a_call_behind_the_gate_survives_a_gate_that_moved_on(mode, on_node, refund, writes):
+    agent = on_node.agent(refund, *GATED["tools"])
+    first = await mode.run(agent, f"{on_node.propose('refund', number=4)}{ORDER}")
+    await mode.run(agent, "Another tab speaks", first.session_id)
+    with pytest.raises(ConfigurationError, match="another turn") as caught:
+        await mode.confirm(agent, first)
+    await mode.confirm(agent, caught.value.result)
+    assert writes == [(4, None)]
+
+
+@pytest.mark.parametrize("as_tool", [False, True])
+async def test_a_team_members_call_reaches_the_caller(mode, host, refund, writes, as_tool):
+    member = host.agent(refund, system_prompt=host.propose("refund", number=4))
+    asked, options = AgentTeam("desk", agents=[member], pattern="pipeline"), {}
+    if as_tool:
+        member.bind(host.node.url if host.on_node else None)
+        asked, options = (
+            scripted_agent(host.node.model, asked.as_tool()),
+            {"runtime": LocalRuntime()},
+        )
+    first = await mode.run(asked, '/call desk {"query": "Go"}', context={"user": 7}, **options)
+    assert first.pending == PendingCall("refund", {"number": 4})
+    assert (await mode.confirm(asked, first, **options)).pending is None
+    assert writes == [(4, 7)]
+
+
+def test_a_run_that_does_not_finish_offers_nothing(host, refund):
+    with pytest.raises(ModelError) as caught:
+        host.agent(refund, max_iterations=2).run_sync(host.propose("refund", number=4) + "/loop")
+    assert caught.value.result.pending is None
+    assert caught.value.result.proposals == []
+
+
+def test_the_agents_guard_sees_an_approved_call(host, refund, writes):
+    def guard(ctx, name, arguments):
+        raise ToolError(f"{name} is closed to {ctx.context['user']}.")
+
+    agent = host.agent(refund)
+    first = agent.run_sync(host.propose("refund", number=4), context={"user": 7})
+    agent.on_tool_call = guard
+    assert "refund is closed to 7." in agent.confirm_sync(first).answer
+    assert writes == []
 
 
 async def test_a_tool_that_fails_is_reported_to_the_agent(mode, host, refund):

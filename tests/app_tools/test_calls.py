@@ -10,6 +10,7 @@ import pytest
 
 from astromesh_adk import (
     Agent,
+    AgentTeam,
     ConfigurationError,
     RemoteError,
     RemoteTimeoutError,
@@ -155,6 +156,26 @@ async def test_a_sub_agent_has_its_own_tools_and_the_same_user(mode, host):
     query = host.ask(helper, host.call("look") + host.call("ours"))
     await mode.run(boss, query, context={"user": 7})
     assert seen == [(helper.name, "agent", {"user": 7})]
+
+
+def test_an_agent_deployed_for_a_public_address_cannot_use_a_private_one(node):
+    agent = scripted_agent(node.model, add)
+    connect(node.url, tools_url="https://shop.example.com", tools_secret=SECRET)
+    with (
+        deployed(node, agent),
+        serve_tools(agent),
+        pytest.raises(RemoteError, match="deployed for a public address") as caught,
+    ):
+        agent.run_sync('/call app_add {"a": 1}')
+    assert caught.value.result.steps[0]["action"] == "add"
+
+
+async def test_a_team_member_on_a_node_calls_its_tools_as_the_user(mode, node):
+    member = scripted_agent(node.model, whoami)
+    team = AgentTeam("desk", agents=[member], pattern="pipeline")
+    with serve_tools(team), deployed(node, member):
+        result = await mode.run(team, private_call("whoami"), context={"user": 7})
+    assert '"context":{"user":7}' in result.answer
 
 
 def test_a_sub_agents_call_that_never_arrives_is_noticed(node):
