@@ -1,11 +1,9 @@
-"""The example apps under real servers."""
+"""Web apps under real servers."""
 
 import sys
 
-from tests.support.processes import ROOT, service
+from tests.support.processes import service
 from tests.support.server import reserved_port
-
-DJANGO = ROOT / "examples" / "django_chat"
 
 
 def gunicorn(app, cwd, **environment):
