@@ -73,6 +73,13 @@ def held_call(
     return attrs.evolve(held, id=f"gate-{turn}")
 
 
+def left_waiting(trace: Trace, shown: PendingCall) -> bool:
+    """Returns whether the gate refused this call first in that turn, for a call with no trace id."""
+    for tried, _, _ in _refusals(traces.steps_in(trace), trace):
+        return tried.tool == shown.tool and shown.arguments in (None, tried.arguments)
+    return False
+
+
 def steps_that_ran(steps: list[Step], trace: Trace | None) -> Iterator[Step | None]:
     """Yields each step, or None in place of a call that the node refused to make."""
     runs, refused = _tool_runs(trace), _refused_tools(steps, trace)
@@ -112,8 +119,11 @@ def _unannounced_call(steps: list[Step], trace: Trace | None) -> PendingCall | N
 def _refusals(
     steps: list[Step], trace: Trace | None
 ) -> Iterator[tuple[PendingCall, PendingCall | None, bool]]:
-    """Yields, for each call that may have been refused: that call, the one that its refusal names
-    as held, and whether the refusal is as the node wrote it."""
+    """Yields three things for each call that may have been refused.
+
+    They are that call, the one that its refusal names as held, and whether the refusal is still
+    as the node wrote it.
+    """
     subs = [(traces.steps_in(sub), sub) for sub in traces.sub_traces(trace)]
     for own_steps, own_trace in [(steps, trace), *subs]:
         refused = _refused_tools(own_steps, own_trace)

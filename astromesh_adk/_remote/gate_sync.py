@@ -2,7 +2,6 @@
 """Answers the node's gate, once it is clear that the answer is to the call that was shown."""
 
 import contextlib
-import hashlib
 from collections.abc import Callable
 
 import attrs
@@ -11,7 +10,7 @@ from astromesh_adk._agent.call import Call, Decision
 from astromesh_adk._concurrency.tasks_threads import Returns
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
-from astromesh_adk._core.pending import NotPendingError
+from astromesh_adk._core.pending import NotPendingError, store_key
 from astromesh_adk._core.results import RunResult
 from astromesh_adk._remote import gate
 from astromesh_adk._remote.lookups_sync import is_refusal, last_trace
@@ -29,7 +28,8 @@ _REMEMBERED_SECONDS = 7 * 24 * 3600
 def note_shown(endpoint: Endpoint, session_id: str, pending_id: str) -> None:
     """Records the session's newest call, for when the node's traces cannot tell."""
     with contextlib.suppress(ADKError):  # the run is paid for, and `confirm` reports the store
-        store.put(_key(endpoint.url, session_id), pending_id.encode(), _REMEMBERED_SECONDS)
+        key = store_key("gate", endpoint.url, session_id)
+        store.put(key, pending_id.encode(), _REMEMBERED_SECONDS)
 
 
 def answer_gate(
@@ -40,12 +40,12 @@ def answer_gate(
     run: Callable[[Call], Returns[RunResult]],
 ) -> RunResult:
     """Sends a yes, or a no: the node drops its call on any other message from a person."""
-    if _has_moved_on(endpoint, call, decision.pending_id, deadline):
+    if _has_moved_on(endpoint, call, decision, deadline):
         raise NotPendingError(
             "The session has had another turn since this call was shown, so the node may now "
             "hold another call, or none. Nothing was sent. Use the newest result, or ask again."
         )
-    answered = _key(endpoint.url, call.session_id, decision.pending_id)
+    answered = store_key("gate", endpoint.url, call.session_id, decision.pending_id)
     if decision.pending_id and not store.add(answered, b"1", _REMEMBERED_SECONDS):
         raise NotPendingError("This call has been answered already. Nothing was sent.")
     try:
@@ -57,20 +57,19 @@ def answer_gate(
         raise
 
 
-def _has_moved_on(
-    endpoint: Endpoint, call: Call, pending_id: str | None, deadline: Deadline
-) -> bool:
-    if asked_in := gate.asking_trace_id(pending_id):
-        try:
-            if trace := last_trace(endpoint, call, deadline):
-                return trace.get("trace_id") != asked_in
-        except RemoteError as error:
-            if not is_refusal(error):
-                error.add_note("The node's traces could not be checked, so no answer was sent.")
-                raise
-    newest = store.get(_key(endpoint.url, call.session_id))
-    return newest is not None and newest.decode() != pending_id
-
-
-def _key(*parts: str | None) -> str:
-    return f"gate:{hashlib.sha256(ascii(parts).encode()).hexdigest()}"
+def _has_moved_on(endpoint: Endpoint, call: Call, decision: Decision, deadline: Deadline) -> bool:
+    try:
+        trace = last_trace(endpoint, call, deadline)
+    except RemoteError as error:
+        if not is_refusal(error):
+            error.add_note("The node's traces could not be checked, so no answer was sent.")
+            raise
+        trace = None
+    if trace and (asked_in := gate.asking_trace_id(decision.pending_id)):
+        return trace.get("trace_id") != asked_in
+    if trace and decision.shown and not gate.left_waiting(trace, decision.shown):
+        return True
+    if decision.pending_id is None:  # a result from release 1.0.0
+        return False
+    newest = store.get(store_key("gate", endpoint.url, call.session_id))
+    return newest is not None and newest.decode() != decision.pending_id

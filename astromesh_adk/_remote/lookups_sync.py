@@ -67,8 +67,11 @@ def _ask_once(endpoint: Endpoint, agent: str, deadline: Deadline) -> None:
 def own_trace(endpoint: Endpoint, call: Call, deadline: Deadline) -> Trace | None:
     """Returns the trace of a run that has just ended, or None if it cannot be had."""
     pages = (call.agent.name, _FEW_TRACES), (call.agent.name, _MOST_TRACES)
+    # Half of the time that is left, so that waiting for a trace cannot cost the answer.
+    limit = Deadline(deadline.left() / 2, endpoint.url)
     try:
-        return _newest_in_session(endpoint, call, deadline, pages)
+        with within(limit):
+            return _newest_in_session(endpoint, call, limit, pages)
     except RemoteError:
         return None
 

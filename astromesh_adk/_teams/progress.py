@@ -1,7 +1,6 @@
 """What a team's members have done so far, and the result or the error that it amounts to."""
 
 import copy
-import hashlib
 from typing import Any
 
 import attrs
@@ -40,12 +39,6 @@ class Paused(msgspec.Struct, kw_only=True):
     context: dict[str, Any] | None
     waiting: list[Waiting]
     answers: dict[int, str]
-
-
-def paused_key(team: Team, session_id: str, pending_id: str | None) -> str:
-    """An id alone finds nothing: it has to come with its own team and session."""
-    parts = ascii([team.name, session_id, pending_id])
-    return f"team:{hashlib.sha256(parts.encode()).hexdigest()}"
 
 
 def read_paused(stored: bytes, team: Team) -> Paused:

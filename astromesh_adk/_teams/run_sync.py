@@ -15,7 +15,7 @@ from astromesh_adk._concurrency.tasks_threads import Returns, Signal, Worker, wi
 from astromesh_adk._core.chunks import new_id
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.json import snapshot
-from astromesh_adk._core.pending import NotPendingError
+from astromesh_adk._core.pending import NotPendingError, store_key
 from astromesh_adk._core.results import RunResult, StreamEvent
 from astromesh_adk._guardrails.filters import Blocked, read_guardrails
 from astromesh_adk._store import store_sync as store
@@ -226,4 +226,5 @@ class TeamRun:
         result.pending = attrs.evolve(waiting[0].pending, id=pending_id)
 
     def _key(self, pending_id: str | None) -> str:
-        return progress.paused_key(self._team, self._call.session_id, pending_id)
+        """An id alone finds nothing: it has to come with its own team and session."""
+        return store_key("team", self._team.name, self._call.session_id, pending_id)

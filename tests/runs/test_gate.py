@@ -3,6 +3,7 @@
 import json
 import subprocess
 
+import attrs
 import httpx
 import pytest
 
@@ -109,6 +110,30 @@ async def test_without_traces_our_own_turns_are_still_known(mode, ask, writes):
     with pytest.raises(ConfigurationError, match="answered already"):
         await mode.confirm(GATED, second)
     assert writes() == [{"qty": 2}]
+
+
+async def test_a_call_with_no_id_is_checked_by_its_arguments(mode, node, writes):
+    def without_id(result):
+        return RunResult.from_dict(result.to_dict() | {"pending": attrs.asdict(TWO)})
+
+    moved_on = await mode.run(GATED, "Order two")
+    turn_by_another_client(node, "buyer", order(body={"qty": 200})[1], moved_on.session_id)
+    asked = await mode.run(GATED, "Order two")
+    await mode.confirm(GATED, without_id(asked))
+    for stale in (asked, moved_on):
+        with pytest.raises(ConfigurationError, match="another turn"):
+            await mode.confirm(GATED, without_id(stale))
+    assert writes() == [{"qty": 2}]
+
+
+@pytest.mark.slow
+async def test_traces_that_hang_do_not_cost_a_stream_its_result(mode, node):
+    with gateway(
+        node.url, lambda peer: "/traces" in peer.target and peer.wait_for_hangup()
+    ) as front:
+        connect(front.url)
+        events = await collect(mode.stream(GATED, "Order two", timeout=4))
+    assert events[-1].result.pending == PendingCall("http_post", None)
 
 
 async def test_traces_that_fail_hold_the_yes_back_until_they_work(mode, node, writes):

@@ -44,7 +44,8 @@ class TestEveryRelease:
         assert result.answer == "It is late."
         assert result.steps[0]["action"] == "datetime_now"
         assert result.steps[0]["action_input"] == {"timezone": "UTC"}
-        assert (result.model, result.tokens) == ("gpt-4o-mini", {"input": 200, "output": 40})
+        assert result.model == "gpt-4o-mini"
+        assert result.tokens == {"input": 200, "output": 40}
         assert result.cost == pytest.approx(5.4e-05)
         assert result.by_model[0]["calls"] == 2
         assert result.latency_ms > 0
@@ -63,7 +64,8 @@ class TestEveryRelease:
             thought, step, answer, done = await collect(stream)
         assert [e.type for e in (thought, step, answer, done)] == ["token", "step", "token", "done"]
         assert (thought.content, answer.content) == ("Let me look.", "It is late.")
-        assert (step.step["name"], step.step["arguments"]) == ("datetime_now", {"timezone": "UTC"})
+        assert step.step["name"] == "datetime_now"
+        assert step.step["arguments"] == {"timezone": "UTC"}
         assert done.result is stream.result
 
     async def test_context_reaches_the_prompt(self, mode):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from astromesh_adk import Agent, connect
+from astromesh_adk import Agent, AgentTeam, connect
 from tests.support.nodes import start_node
 from tests.support.processes import service
 from tests.support.server import reserved_port
@@ -42,3 +42,16 @@ async def test_callers_with_no_session_id_share_nothing(ask, heard, second):
     await ask("My PIN is 4711", Agent("one"))
     await ask("What is it?", Agent(second))
     assert heard() == ["What is it?"]
+
+
+async def test_two_agents_share_the_history_of_one_session_id(ask, heard):
+    result = await ask("My PIN is 4711", Agent("one"))
+    await ask("What is it?", Agent("two"), session_id=result.session_id)
+    assert heard() == ["My PIN is 4711", "What is it?"]
+
+
+async def test_each_member_of_a_team_has_its_own_history(ask, heard):
+    team = AgentTeam("team", "pipeline", [Agent("one"), Agent("two")])
+    result = await ask("first", team)
+    await ask("second", team, session_id=result.session_id)
+    assert heard() == ["You said: first", "You said: second"]
