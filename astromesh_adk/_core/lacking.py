@@ -13,7 +13,7 @@ _NAMES = {
     "ToolContext": "a tool gets a RunContext",
     "kb_tools": f"a knowledge bundle is a node's feature, so {_MANIFEST}",
     "mcp_tools": "give the agent a tool dict with type 'mcp', and deploy() it to a node",
-    "remote_a2a": f"use as_tool() on a bound Agent, or, for an A2A server, {_MANIFEST}",
+    "remote_a2a": "give the agent a tool dict with type 'a2a', and deploy() it to a node",
 } | {
     name: instead
     for names, instead in {

@@ -3,7 +3,6 @@
 
 import functools
 from collections.abc import Callable
-from contextvars import ContextVar
 
 import attrs
 
@@ -33,8 +32,6 @@ from astromesh_adk._local.tools_sync import ToolRunner
 from astromesh_adk._observer.observer_sync import Observer
 from astromesh_adk._tools.context import RunContext
 from astromesh_adk.exceptions import ADKError, ModelError, OutputError
-
-_current: ContextVar["LocalRun | None"] = ContextVar("astromesh_adk.local_run", default=None)
 
 
 class LocalRun:
@@ -86,8 +83,7 @@ class LocalRun:
 
     def run(self) -> RunResult:
         call, agent = self._call, self._agent
-        outer = _current.get()
-        origin, current = default_origin.set("agent"), _current.set(self)
+        origin = default_origin.set("agent")
         try:
             answer = "" if self._guard.block else self._run_handler()
             if answer is None:
@@ -96,16 +92,16 @@ class LocalRun:
                 answer = (self._run_loop(stream=True)).answer
         except Blocked:
             answer = ""
+        except OutputError:  # whose result is the run that it is about
+            raise
+        except ADKError as error:
+            error.result = self._result("")
+            raise
         except Exception as error:
-            if isinstance(error, ADKError):
-                if not isinstance(error, OutputError):  # whose result is the run that it is about
-                    error.result = self._result("")
-            elif outer and outer._call is call.parent:
-                outer._recorder.include(self._result(""))  # it has cost money too
+            vars(error)["_partial_run"] = self._result("")  # for a parent or a batch to count
             raise
         finally:
             self._bridge.close()
-            _current.reset(current)
             default_origin.reset(origin)
         if answer != self._loop_answer:
             self._recorder.steps.append(run_step(result=answer))
@@ -180,9 +176,12 @@ class LocalRun:
         )
         try:
             result: RunResult = (tool.delegate or self._execute)(call)
-        except ADKError as error:
-            if error.result:
-                self._recorder.include(error.result)  # a failed run has cost money too
+        except Exception as error:
+            partial = (
+                error.result if isinstance(error, ADKError) else vars(error).get("_partial_run")
+            )
+            if partial:
+                self._recorder.include(partial)  # a failed run has cost money too
             raise
         self._recorder.include(result)
         return result

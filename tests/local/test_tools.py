@@ -207,6 +207,13 @@ async def test_a_sub_agents_output_is_validated(mode, define, options, said, tol
     assert result.tokens["input"] == 300
 
 
+async def test_a_sub_agent_whose_handler_raises_is_still_paid_for(mode, define, options):
+    clerk = agent("clerk", **options)(lambda ctx: ctx.complete("hi") / 0)
+    result = await mode.run(define(tools=[clerk.as_tool()]), '/call clerk {"query": "go"}')
+    assert result.answer == 'The tool said: {"error":"TypeError"}'
+    assert result.tokens["input"] == 300
+
+
 async def test_a_run_out_of_iterations_keeps_what_it_did(ask, define):
     with pytest.raises(ModelError) as caught:
         await ask('/call add {"a": 1}\n/loop', define(max_iterations=2))
