@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-_Count = Annotated[int, msgspec.Meta(ge=0, le=10**12)] | None
+_Count = Annotated[int, msgspec.Meta(le=10**12)] | None
 
 
 class _TokenDetails(msgspec.Struct):
@@ -25,9 +25,13 @@ class ChatUsage(msgspec.Struct):
     @property
     def tokens(self) -> tuple[int, int, int]:
         """The input, output and cached tokens."""
-        tokens_in, tokens_out = self.prompt_tokens or 0, self.completion_tokens or 0
-        cached = (self.prompt_tokens_details or _TokenDetails()).cached_tokens or 0
-        reasoning = (self.completion_tokens_details or _TokenDetails()).reasoning_tokens or 0
+        counts = (
+            self.prompt_tokens,
+            self.completion_tokens,
+            (self.prompt_tokens_details or _TokenDetails()).cached_tokens,
+            (self.completion_tokens_details or _TokenDetails()).reasoning_tokens,
+        )
+        tokens_in, tokens_out, cached, reasoning = (max(count or 0, 0) for count in counts)
         # Gemini and xAI bill reasoning as output, but leave it out of `completion_tokens`.
         if reasoning > tokens_out:
             tokens_out += reasoning
@@ -38,7 +42,7 @@ class ChatUsage(msgspec.Struct):
     @property
     def reported_cost(self) -> float | None:
         cost = self.cost.get("total_cost") if isinstance(self.cost, dict) else self.cost
-        if not isinstance(cost, int | float):
+        if not isinstance(cost, int | float) or cost < 0:
             return None
         match self.is_byok, self.cost_details:
             # With the customer's own key, OpenRouter's `cost` is only its fee.
@@ -70,4 +74,5 @@ class Completion(msgspec.Struct):
     x_groq: _Groq | None = None
 
 
-decode_completion = msgspec.json.Decoder(Completion).decode
+# Not strict, because some servers write a count as 3.0.
+decode_completion = msgspec.json.Decoder(Completion, strict=False).decode

@@ -20,6 +20,10 @@ def read_output(result: RunResult, output_type: type[Any]) -> Any:
             return _read(result, output_type)
         except DECODE_ERRORS as error:
             reason = _reason_in_trace(result.trace) or str(error)
+            if result.pending:
+                reason = (
+                    f"{result.pending.tool!r} waits for approval, so confirm the error's result"
+                )
     name = getattr(output_type, "__name__", output_type)
     raise OutputError(f"The output is not a valid {name}: {reason}", result, reason)
 

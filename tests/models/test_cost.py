@@ -46,6 +46,8 @@ PRICES = {"prices": {"input": 1000, "output": 10_000}}
             USAGE | {"cost": 0, "is_byok": True, "cost_details": {"upstream_inference_cost": 2}},
             2,
         ),
+        ("vllm/x", PRICES, {"prompt_tokens": 100.0, "completion_tokens": -1}, pytest.approx(0.1)),
+        ("openai/unheard-of", {}, USAGE | {"cost": -1}, None),
         ("openai/unheard-of", {}, USAGE, None),
         ("openai/gpt-4o", PRICES, None, None),
         ("openai/unheard-of", {"prices": {"input": 0, "output": 0}}, None, 0),

@@ -9,9 +9,10 @@ import attrs
 import pydantic
 import pytest
 
-from astromesh_adk import Agent, ConfigurationError, OutputError
+from astromesh_adk import Agent, ConfigurationError, OutputError, tool
 from astromesh_adk.testing import fake_agents
 from tests.models.replies import call, calling, replying
+from tests.support.server import in_turn
 
 
 @dataclasses.dataclass
@@ -185,3 +186,16 @@ async def test_a_sub_agents_output_is_validated(ask, on):
     result = await ask(agent=lead)
     assert "not a valid AsDataclass" in result.steps[0]["observation"]
     assert "OutputError" in server.requests[1].json["messages"][-1]["content"]
+
+
+async def test_a_call_that_waits_for_approval_can_be_confirmed_from_the_error(mode, on):
+    @tool(requires_approval=True)
+    def pay():
+        return "paid"
+
+    asking = replying(reason="tool_calls", tool_calls=[call("pay")])
+    handler = in_turn(asking, replying("Please approve."), replying(FINAL))
+    agent, _ = on(handler, tools=[pay], output_type=AsDataclass)
+    with pytest.raises(OutputError, match="'pay' waits for approval") as caught:
+        await mode.run(agent, "hi")
+    assert (await mode.confirm(agent, caught.value.result)).output == AsDataclass(3)

@@ -117,6 +117,15 @@ async def test_a_reply_that_the_provider_broke_off_is_no_answer(ask, on, reason,
     assert caught.value.result.tokens["output"] == 20
 
 
+async def test_half_a_reply_does_not_get_past_an_output_guardrail(ask, on):
+    guardrails = {"output": ["pii_detection"]}
+    agent, _ = on(replying("Write to ada@exam", reason="length"), guardrails=guardrails)
+    with pytest.raises(ModelError) as caught:
+        await ask(agent=agent)
+    error = caught.value
+    assert "ada@" not in str([error, error.detail, error.__cause__.detail, error.result.to_dict()])
+
+
 @pytest.mark.parametrize(
     ("reason", "config"),
     [
