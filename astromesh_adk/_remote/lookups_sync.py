@@ -2,12 +2,11 @@
 """Questions to the node beside a run: whether an agent has a chain, and a session's last trace."""
 
 import functools
-import os
 from collections.abc import Hashable, Iterable
 from typing import TypeVar
 
 from astromesh_adk._agent.call import Call
-from astromesh_adk._concurrency.tasks_threads import Signal, Worker, within
+from astromesh_adk._concurrency.tasks_threads import Signal, Worker, sleep, within
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._http.encoding import in_session
@@ -37,14 +36,19 @@ def has_chain(endpoint: Endpoint, agent: str, deadline: Deadline) -> bool | None
         known = chains.recall(key)
     elif known.is_due_for_refresh():
         chains.remember(key, known.has_chain)  # so that only this call starts a refresh
-        Worker(functools.partial(_ask_once, endpoint, agent, Deadline(None, endpoint.url)))
+        Worker(functools.partial(_refresh, endpoint, agent))
     return known.has_chain if known else None
+
+
+def _refresh(endpoint: Endpoint, agent: str) -> None:
+    sleep(0.05)  # so that the call that started this gets the warm connection
+    _ask_once(endpoint, agent, Deadline(None, endpoint.url))
 
 
 def _ask_once(endpoint: Endpoint, agent: str, deadline: Deadline) -> None:
     key = chains.key(endpoint, agent)
     # Only calls that share a pool can wait for each other.
-    scope, done = (key, id(current_pools()), os.getpid()), Signal()
+    scope, done = (key, current_pools()), Signal()
     if (first := _asking.setdefault(scope, done)) is not done:
         first.wait_until(lambda: _asking.get(scope) is not first, _LOOK_UP_SECONDS)
         return
