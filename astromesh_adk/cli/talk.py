@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 def run(options: argparse.Namespace) -> int:
     out = sys.stdout
     with terminal.escaping_user_code():
-        agent, settings = _prepare(options)
+        agent, settings = agent_and_settings(options)
         query = _standard_input() if options.query == "-" else options.query
         with _reporting(options, options.trace) as report:
             if options.stream:
@@ -45,7 +45,7 @@ def run(options: argparse.Namespace) -> int:
 def chat(options: argparse.Namespace) -> int:
     out, status = sys.stdout, 0
     with terminal.escaping_user_code():
-        agent, settings = _prepare(options)
+        agent, settings = agent_and_settings(options)
         session_id = options.session or new_id()
         del settings["session_id"]
         for query in _questions(out):
@@ -65,7 +65,7 @@ def chat(options: argparse.Namespace) -> int:
     return status
 
 
-def _prepare(options: argparse.Namespace) -> tuple[Agent[Any], dict[str, Any]]:
+def agent_and_settings(options: argparse.Namespace) -> tuple[Agent[Any], dict[str, Any]]:
     defined = agent_in_file(options.target)
     if options.local and not defined:
         raise ConfigurationError("--local needs a target of the form file.py:agent")
