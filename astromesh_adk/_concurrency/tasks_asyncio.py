@@ -76,39 +76,6 @@ def iterate(source: Source[T]) -> AsyncIterator[T]:
     return aiter(source) if isinstance(source, AsyncIterable) else each(source)
 
 
-class Intake:
-    """Reads a caller's source one item at a time."""
-
-    def __init__(self, source: Source[Any]) -> None:
-        self._items = iterate(source)
-        self._may_wait = isinstance(source, AsyncIterable)
-        self._reading: asyncio.Task[list[Any] | None] | None = None
-
-    async def next(self, news: Callable[[], Returns[object]]) -> list[Any] | None:
-        """The next item in a list, None at the end, or an empty list if `news` returns first."""
-        if not self._may_wait:
-            return await self._read()
-        reading = self._reading = self._reading or asyncio.create_task(self._read())
-        waiting = asyncio.create_task(news())
-        try:
-            await asyncio.wait([reading, waiting], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            waiting.cancel()
-        if not reading.done():
-            return []
-        self._reading = None
-        return reading.result()
-
-    def close(self) -> None:
-        if self._reading:
-            self._reading.cancel()
-
-    async def _read(self) -> list[Any] | None:
-        async for item in self._items:
-            return [item]
-        return None
-
-
 class Worker:
     """Runs a job in the background."""
 

@@ -7,7 +7,6 @@ watches the deadline and lets `Worker.cancel` wake it.
 import contextlib
 import contextvars
 import functools
-import itertools
 import queue
 import threading
 import time
@@ -126,20 +125,6 @@ def gather(jobs: Sequence[Callable[[], T]]) -> list[T]:
 
 def iterate(source: Source[T]) -> Iterator[T]:
     return iter(source)
-
-
-class Intake:
-    """Reads a caller's source one item at a time, in the caller's thread."""
-
-    def __init__(self, source: Source[Any]) -> None:
-        self._items = iter(source)
-
-    def next(self, news: Callable[[], Returns[object]]) -> list[Any] | None:
-        """The next item in a list, or None at the end. A thread cannot also wait for `news`."""
-        return list(itertools.islice(self._items, 1)) or None
-
-    def close(self) -> None:
-        """Nothing to do: no read is left under way."""
 
 
 class Worker:
