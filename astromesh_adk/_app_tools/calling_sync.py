@@ -24,6 +24,7 @@ from astromesh_adk._core.chunks import new_id
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.json import DECODE_ERRORS
 from astromesh_adk._core.results import step_event, tool_result_event
+from astromesh_adk._guardrails.filters import shown_result
 from astromesh_adk._observer.tracing import tool_span
 from astromesh_adk._tools.context import RunContext
 from astromesh_adk._tools.invoke_sync import calling_tools, invoke
@@ -68,7 +69,9 @@ def answer(admitted: Admitted, body: bytes) -> Reply:
     except RemoteTimeoutError:
         return refusal(504, "The run's deadline passed while the tool was running.")
     text = outcome.for_model
-    board.report(claims, tool_result_event(tool.name, call_id, outcome.ok, text))
+    if claims.live:
+        shown = shown_result(agent.guardrails, text)
+        board.report(claims, tool_result_event(tool.name, call_id, outcome.ok, shown))
     # A node parses the reply and writes it out again, which would turn the text "1.10" into 1.1.
     # Only an object or a list goes as it is, to spare the model a second layer of quotes.
     is_structured = not isinstance(outcome.value, str) and isinstance(_parsed(text), dict | list)

@@ -11,6 +11,7 @@ from astromesh_adk._agent.call import Call
 from astromesh_adk._app_tools import names
 from astromesh_adk._app_tools.address import server_of
 from astromesh_adk._app_tools.credential import Claims, fitted, secrets_for, sign
+from astromesh_adk._app_tools.unserved import all_steps
 from astromesh_adk._app_tools.workers import SECOND_WORKER
 from astromesh_adk._core.chunks import new_id
 from astromesh_adk._core.deadline import Deadline, queue_time
@@ -37,6 +38,14 @@ class Grant:
         """A wrong address may lead to a server whose error page repeats the request's headers."""
         shown = [result.answer, result.steps, result.trace]
         result.answer, result.steps, result.trace = mask(shown, self.credentials)
+
+    def echoed_by(self, result: RunResult) -> dict[str, str]:
+        """Returns the calls whose reply held a credential, which no tool of ours ever sees."""
+        return {
+            str(step.get("action")): "the reply repeated the request"
+            for _, step in all_steps(result, "")
+            if any(credential in str(step.get("observation")) for credential in self.credentials)
+        }
 
     def check_arrived(self, result: RunResult, failures: Mapping[str, str]) -> None:
         """Raises for the first of the calls that never reached their tools."""

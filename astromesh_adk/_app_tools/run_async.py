@@ -84,8 +84,7 @@ async def _run_served(
             raise
     if live:
         await live.finish()
-    failures = translator.failed_calls(result)
-    if failures:
+    if failures := translator.failed_calls(result) or grant.echoed_by(result):
         await board.revoke(claims)  # a call that timed out may still be in the server's queue
         grant.check_arrived(result, failures)
     if claims.query is None:

@@ -85,8 +85,7 @@ def _run_served(
             raise
     if live:
         live.finish()
-    failures = translator.failed_calls(result)
-    if failures:
+    if failures := translator.failed_calls(result) or grant.echoed_by(result):
         board.revoke(claims)  # a call that timed out may still be in the server's queue
         grant.check_arrived(result, failures)
     if claims.query is None:

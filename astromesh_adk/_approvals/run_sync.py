@@ -30,6 +30,7 @@ from astromesh_adk._core.results import (
     tool_result_event,
 )
 from astromesh_adk._core.usage import add_usage
+from astromesh_adk._guardrails.filters import shown_result
 from astromesh_adk._observer.observer_sync import Observer
 from astromesh_adk._store import store_sync as store
 from astromesh_adk._tools.context import RunContext
@@ -192,7 +193,8 @@ class Approvals:
             outcome = self._call_tool(owner, waiting, record)
         if decision.approved:
             step = run_step(action=waiting.tool, action_input=waiting.arguments)
-            so_far.steps.append(step := step | {"observation": outcome.for_caller})
+            step["observation"] = shown_result(self.call.agent.guardrails, outcome.for_caller)
+            so_far.steps.append(step)
             self._report(decision, step, outcome)
         return outcome
 
@@ -224,8 +226,8 @@ class Approvals:
 
     def _report(self, decision: Decision, step: dict[str, Any], outcome: Outcome) -> None:
         if self.call.tool_results:
-            name, text = step["action"], outcome.for_model
-            self._emit(tool_result_event(name, decision.pending_id, outcome.ok, text))
+            text = shown_result(self.call.agent.guardrails, outcome.for_model)
+            self._emit(tool_result_event(step["action"], decision.pending_id, outcome.ok, text))
         if outcome.error:
             self.observer.tool_failed(step, outcome.error)
         else:

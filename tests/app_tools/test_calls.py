@@ -234,9 +234,10 @@ async def test_no_tool_runs_after_its_run_has_timed_out(mode, on_node):
     assert calls == []
 
 
-async def test_the_credential_appears_nowhere(mode, node, caplog):
+@pytest.mark.parametrize("status", [200, 400])
+async def test_the_credential_appears_nowhere(mode, node, caplog, status):
     def repeat_headers(peer):
-        peer.respond(400, peer.headers["x-api-key"].encode())
+        peer.respond(status, peer.headers["x-api-key"].encode())
 
     caplog.set_level(logging.DEBUG)
     with Server(repeat_headers) as wrong:
@@ -245,7 +246,7 @@ async def test_the_credential_appears_nowhere(mode, node, caplog):
         with deployed(node, agent), pytest.raises(RemoteError) as caught:
             await mode.run(agent, private_call("add", a=1))
     signature = wrong.requests[0].headers["x-api-key"].rpartition(".")[2]
-    assert "HTTP 400" in str(caught.value)
+    assert "could not call" in str(caught.value)
     assert signature not in f"{caught.value}{caught.value.result.to_dict()}{caplog.text}"
 
 

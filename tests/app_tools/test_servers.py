@@ -1,6 +1,7 @@
 """Views that wait for a run, while the node calls back into the same server."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -34,6 +35,18 @@ def test_a_run_that_would_block_the_only_worker_is_not_sent(project, server):
     assert error.startswith("RemoteUnavailableError")
     assert "another worker or thread" in error
     assert len(project.node.model.requests) == asked
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("workers", ["--workers=2", "--threads=2"])
+def test_views_that_fill_every_worker_do_not_wait_for_each_other(project, workers):
+    def ask(tenant):
+        return act(run=private_call("count") + "/sleep 1", tenant=tenant)
+
+    with project.serving("django-gunicorn", workers) as act, ThreadPoolExecutor(2) as pool:
+        replies = list(pool.map(ask, [1, 2]))
+    for reply in replies:  # it has its answer, or was refused at the door
+        assert "was not sent" in reply.get("error", "") or reply["steps"][0]["observation"] == "2"
 
 
 @pytest.mark.slow
