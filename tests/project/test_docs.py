@@ -46,6 +46,8 @@ def test_the_python_blocks_run(page, manuals_node, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^#)]*)#?([^)]*)\)", page.read_text()):
-        headings = re.findall(r"(?m)^#+ (.*)", (page.parent / (file or page.name)).read_text())
+        headings = re.findall(
+            r"(?m)^#+ (.*)", (page.parent / (file or page.name)).read_text(errors="replace")
+        )
         slugs = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
         assert anchor in ["", *slugs], f"{file}#{anchor}"
