@@ -20,7 +20,7 @@ def open_connections() -> list[Any]:
     connections = getattr(sys.modules.get("django.db"), "connections", None)
     if (
         connections is None
-        or not threading.current_thread().name.startswith(THREAD_NAME)
+        or threading.current_thread().name != THREAD_NAME
         or not sys.modules["django.conf"].settings.configured
     ):
         return []

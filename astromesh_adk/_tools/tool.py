@@ -48,7 +48,7 @@ class _SchemaByDefault:
     """A function's `parameters` is its schema. A subclass replaces it, usually with a method."""
 
     def __get__(self, tool: Any, owner: type | None = None) -> Any:
-        return self if tool is None else tool.schema
+        return self if tool is None else tool.parameters_schema
 
 
 class Tool(Generic[P, R]):
@@ -135,13 +135,15 @@ class Tool(Generic[P, R]):
         return read_docstring(self.__doc__).description
 
     @property
-    def schema(self) -> dict[str, Any]:
+    def parameters_schema(self) -> dict[str, Any]:
         """The JSON Schema of the arguments.
 
         Raises:
             ConfigurationError: A parameter has no schema, or cannot be passed by name.
         """
         return self._arguments.schema
+
+    schema = parameters_schema
 
     if TYPE_CHECKING:
         parameters: Any

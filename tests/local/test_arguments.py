@@ -369,7 +369,7 @@ async def test_a_subclass_is_held_to_its_schema(mode, define, model, change):
 
 def test_a_subclass_may_list_only_its_properties():
     properties = {"type": {"type": "string"}, "limit": {"type": "integer", "default": 5}}
-    assert Lookup(properties).schema == {
+    assert Lookup(properties).parameters_schema == {
         "type": "object",
         "properties": properties,
         "required": ["type"],

@@ -12,6 +12,7 @@ from django.http import JsonResponse
 from django.urls import path
 
 from astromesh_adk import Agent, Callbacks, RunResult, agent
+from astromesh_adk.contrib.django import sse_response
 
 settings.configure(
     ROOT_URLCONF=__name__,
@@ -102,6 +103,10 @@ def in_transaction(request, name):
     return answers([result])
 
 
+def events(request):
+    return sse_response(request, handled, request.GET["q"], on_result=lambda *given: count())
+
+
 def ping(request):
     return JsonResponse(count(), safe=False)
 
@@ -123,6 +128,7 @@ urlpatterns = [
         path(f"{view.__name__}/<name>", view)
         for view in (run, batch, batch_sync, stream_sync, in_transaction)
     ),
+    path("events", events),
     path("ping", ping),
     path("free", free),
 ]

@@ -57,7 +57,12 @@ def site(database_port):
         uvicorn(app, ROOT, DATABASE_PORT=str(database_port), MODEL_URL=model.url) as url,
         httpx.Client(base_url=url, timeout=100, trust_env=False, limits=httpx.Limits()) as client,
     ):
-        yield lambda path, q="": client.get(path, params={"q": q}).raise_for_status().json()
+
+        def get(path, q=""):
+            response = client.get(path, params={"q": q}).raise_for_status()
+            return response.text if path == "events" else response.json()
+
+        yield get
 
 
 @pytest.mark.parametrize("agent", ["plain", "handled"])
@@ -70,6 +75,13 @@ def test_two_hundred_runs_leave_the_pool_to_other_views(site, view, agent):
             assert site("ping") == 30
             time.sleep(0.05)
     assert [answer for run in runs for answer in run.result()] == [THIRTY] * 200
+    assert site("free") == 4
+
+
+def test_streams_to_browsers_that_save_their_results(site):
+    with ThreadPoolExecutor(20) as pool:
+        bodies = list(pool.map(site, ["events"] * 100, ["/call count"] * 100))
+    assert all(THIRTY in body for body in bodies)
     assert site("free") == 4
 
 
