@@ -16,7 +16,6 @@ BANNER = "# Generated from {} by scripts/make_sync.py. Do not edit.\n"
 RENAMES = {
     "aclose": "close",
     "aclosing": "closing",
-    "aiter_sse": "iter_sse",
     "anext": "next",
     "handle_async_request": "handle_request",
 }
