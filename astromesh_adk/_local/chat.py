@@ -54,7 +54,7 @@ def chat_operation(
         "stream": stream,
     }
     functions = [
-        {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+        {"name": tool.name, "description": tool.description, "parameters": tool.parameters_schema}
         for tool in tools
     ]
     if functions:
