@@ -63,7 +63,7 @@ def _api_entry(tools: list[Tool[..., Any]], connection: str) -> dict[str, Any]:
 
 
 def _operation(tool: Tool[..., Any]) -> dict[str, Any]:
-    parameters = _parameters(tool.schema)
+    parameters = _parameters(tool.parameters_schema)
     request: dict[str, Any] = {"method": "POST", "path": names.tool_path(tool.name)}
     operation = {
         "name": names.operation_name(tool.name),
@@ -79,7 +79,7 @@ def _operation(tool: Tool[..., Any]) -> dict[str, Any]:
                 f"A node cannot pass the parameter {name!r} to the tool {tool.name!r}: give it a "
                 "name of ASCII letters, digits and _."
             )
-    if tool.schema.get("additionalProperties"):
+    if tool.parameters_schema.get("additionalProperties"):
         raise ConfigurationError(
             f"A node passes only named parameters to the tool {tool.name!r}: replace its "
             "**keywords with one parameter that takes a dict."
@@ -106,7 +106,7 @@ def _parameters(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def _signature(tool: Tool[..., Any]) -> str:
-    schema = json.dumps(tool.schema, ensure_ascii=False, separators=(",", ":"))
+    schema = json.dumps(tool.parameters_schema, ensure_ascii=False, separators=(",", ":"))
     path = names.tool_path(tool.name)
     return f"\n\n### {tool.name}\n{tool.description}\nPath: {path}\nBody: {schema}"
 
