@@ -113,6 +113,14 @@ def read_guardrails(guardrails: Any) -> Guardrails:
     return _from_json(encode(spelled_out(guardrails), "guardrails"))
 
 
+def admitted_query(guardrails: Any, query: str) -> str:
+    """Returns the query as the run itself will see it, for a tool that is called outside it."""
+    try:
+        return read_guardrails(guardrails).apply("input", query)[0]
+    except (Blocked, ConfigurationError):  # the run itself decides about these
+        return query
+
+
 def shown_result(guardrails: Any, text: str) -> str:
     """Returns what the caller may see of a tool's result that no run has filtered."""
     try:

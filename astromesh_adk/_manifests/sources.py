@@ -64,6 +64,8 @@ def load_yaml(path: Path) -> Any:
         raise ConfigurationError(f"{path}, line {line}: not UTF-8 text ({error.reason})") from None
     except (ValueError, RecursionError) as error:  # such as the date 2027-13-01
         raise ConfigurationError(f"{path}, {error}") from None
+    except (AttributeError, LookupError):  # what PyYAML raises for `!!bool maybe`
+        raise ConfigurationError(f"{path} has a value that does not fit its !!tag") from None
     if len(documents) > 1:
         raise ConfigurationError(f"{path} holds {len(documents)} manifests: give each its own file")
     return documents[0] if documents else None

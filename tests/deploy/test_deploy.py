@@ -143,6 +143,7 @@ async def test_a_file_as_people_save_it(mode, define, tmp_path, encoding):
             b"spec:\n  guardrails: {}\n  guardrails: {}\n",
             r"a\.yaml, line 3: guardrails is given twice",
         ),
+        (b"a: !!bool sk-secret\n", "does not fit its !!tag"),
         (b"a: 1\n---\nb: 2\n", "2 manifests"),
         (b"", r"a\.yaml must be a mapping"),
         (b"kind: Workflow\n", "kind 'Workflow'"),
