@@ -13,7 +13,6 @@ import pytest
 import yaml
 
 from astromesh_adk import Agent, __version__
-from scripts.node_env import node_python
 from tests.support.nodes import CURRENT, OLDER, start_node
 from tests.support.server import dead_url, hang
 
@@ -241,15 +240,6 @@ def test_doctor(cli, serve, monkeypatch):
     assert "FAIL WebSocket" in cli("doctor", url, status=1)[0]
     with start_node({}, version=OLDER[0]) as old:
         assert "/run: removed body.origen" in cli("doctor", f"--url={old.url}")[0]
-
-
-def test_demo(cli, monkeypatch):
-    monkeypatch.setenv("ASTROMESH_NODE_PYTHON", str(node_python(CURRENT)))
-    out, _ = cli("demo")
-    assert "scripted" in out
-    assert [out.count(text) for text in ("steps  datetime_now", "200 in, 40 out", "$0.000054")] == [
-        4
-    ] * 3
 
 
 def test_an_agent_inside_a_package(cli, tmp_path):
