@@ -68,7 +68,7 @@ class Agent(Definition, Generic[OutputT]):
         model: "provider/model", for local runs and for `deploy`.
         output_type: The type of `result.output`, unless a call names another.
         options: `description`, `system_prompt`, `tools`, `max_iterations`, `memory`,
-            `fallback_model` and `model_config`; and, for a node only, `pattern`, `guardrails`
+            `guardrails`, `fallback_model` and `model_config`; and, for a node only, `pattern`
             and `routing`.
 
     Raises:
