@@ -169,6 +169,7 @@ def test_agents(cli):
 
 
 @pytest.mark.usefixtures("agents_file")
+@pytest.mark.slow
 def test_agents_in_files(cli, node, tmp_path):
     assert cli("run", "mine.py:local", "x", "--local")[0] == "here: 1\n"
     assert (

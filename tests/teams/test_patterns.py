@@ -201,6 +201,7 @@ async def test_a_worker_that_fails_is_not_hidden_by_the_leads_answer(ask, local)
     assert caught.value.result.tokens["input"] == 300
 
 
+@pytest.mark.slow
 async def test_an_error_says_that_nothing_ran_only_if_that_is_so(mode):
     down = bound("down", dead_url())
     with pytest.raises(RemoteUnavailableError):
