@@ -74,7 +74,7 @@ def held_call(
 
 
 def left_waiting(trace: Trace, shown: PendingCall) -> bool:
-    """Returns whether the gate refused this call first in that turn, for a call with no trace id."""
+    """Returns whether this call is the first that the gate refused in that turn."""
     for tried, _, _ in _refusals(traces.steps_in(trace), trace):
         return tried.tool == shown.tool and shown.arguments in (None, tried.arguments)
     return False
