@@ -94,7 +94,10 @@ class RedisBackend:
         try:
             # With a URL, the client repeats no command, so a lost reply cannot count twice.
             self._redis: Any = redis.Redis.from_url(
-                url, socket_timeout=_REDIS_TIMEOUT, socket_connect_timeout=_REDIS_TIMEOUT
+                url,
+                socket_timeout=_REDIS_TIMEOUT,
+                socket_connect_timeout=_REDIS_TIMEOUT,
+                max_connections=2**31,  # or the 101st thread gets an error
             )
         except ValueError:
             raise ConfigurationError("ASTROMESH_STORE is not a valid Redis URL") from None

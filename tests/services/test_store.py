@@ -2,6 +2,7 @@
 
 import pytest
 from django.core.cache.backends.redis import RedisCache
+from redis import Redis
 
 from astromesh_adk._store import store_async, store_sync
 from astromesh_adk._store.backends import DjangoCacheBackend
@@ -25,3 +26,13 @@ def store(request, mode, redis, monkeypatch):
         for module in (store_async, store_sync):
             monkeypatch.setattr(module, "current_backend", lambda: backend)
     return store_for(mode)
+
+
+async def test_hundreds_of_callers_outlast_a_stall(mode, store, redis):
+    async def add(number):
+        return await store.add(f"stall:{number}", b"1", 1)
+
+    with Redis.from_url(redis) as admin:
+        admin.flushdb()
+        admin.client_pause(700)
+    assert await mode.gather(map(add, range(200))) == [True] * 200
