@@ -17,6 +17,7 @@ from astromesh_adk._core.chunks import new_id
 from astromesh_adk._core.deadline import Deadline, queue_time
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.results import RunResult
+from astromesh_adk._guardrails.filters import admitted_query
 from astromesh_adk._http.secrets import mask
 from astromesh_adk._observer.tracing import trace_carrier
 from astromesh_adk.exceptions import ConfigurationError, RemoteError
@@ -107,7 +108,7 @@ def _claims(call: Call, deadline: Deadline, live: bool) -> Claims:
         origin=call.origin,
         context=dict(call.context or {}),
         expires=time.time() + min(seconds, _LONGEST_LIFE),
-        query=call.query,
+        query=admitted_query(call.agent.guardrails, call.query),
         live=live,
         trace=trace_carrier(),
     )

@@ -24,6 +24,7 @@ from astromesh_adk._concurrency.user_code_asyncio import Bridge
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.results import RunResult, StreamEvent
+from astromesh_adk._guardrails.filters import admitted_query
 from astromesh_adk.exceptions import ADKError
 
 RunOnNode: TypeAlias = Callable[[Endpoint, Call, Deadline, Sink | None], Returns[RunResult]]
@@ -71,7 +72,7 @@ async def _run_served(
         if not server and may_be_last_worker(_IS_BLOCKING):
             await require_free_worker(grant.url, endpoint)
         if claims.query is None:
-            await board.leave_query(claims, call.query)
+            await board.leave_query(claims, admitted_query(call.agent.guardrails, call.query))
         replayed: list[StreamEvent] = []
         held = sink and RedirectedSink(sink, lambda event, size: replayed.append(event))
         live = sink and board.LiveCalls(claims, sink, call.tool_results)

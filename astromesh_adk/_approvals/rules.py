@@ -12,6 +12,7 @@ from astromesh_adk._approvals.records import NotPendingError, Record, WaitingCal
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.json import snapshot
 from astromesh_adk._core.results import PendingCall, RunResult
+from astromesh_adk._guardrails.filters import admitted_query
 from astromesh_adk.exceptions import ConfigurationError
 
 
@@ -33,7 +34,11 @@ def new_record(call: Call) -> Record:
     except ConfigurationError as error:
         reason = f"A call that waits for approval is stored with its context, as JSON: {error}"
         raise ConfigurationError(reason) from None
-    return Record(query=call.query, context=context, on_node=isinstance(call.target, Endpoint))
+    return Record(
+        query=admitted_query(call.agent.guardrails, call.query),
+        context=context,
+        on_node=isinstance(call.target, Endpoint),
+    )
 
 
 def take_waiting(call: Call, result: RunResult) -> list[WaitingCall]:
