@@ -1,12 +1,12 @@
 """The one way to connect, for requests and WebSockets alike: TCP, then a proxy, then TLS."""
 
-import contextlib
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import Callable
+from typing import TypeVar
 
 import httpcore
 
-from astromesh_adk._concurrency.tasks_asyncio import within
+from astromesh_adk._concurrency.tasks_asyncio import Returns, within
 from astromesh_adk._core.deadline import CONNECT_TIMEOUT, Deadline
 from astromesh_adk._core.extras import needs_extra
 from astromesh_adk._http.http11 import ResponseParser, request_head
@@ -15,16 +15,17 @@ from astromesh_adk._http.tcp_asyncio import SocketStream
 from astromesh_adk._http.tls_async import Stream, TLSStream
 from astromesh_adk.exceptions import RemoteTimeoutError
 
+T = TypeVar("T")
+
 NETWORK_ERRORS = (httpcore.NetworkError, httpcore.ProtocolError, httpcore.ProxyError)
 
 
-@contextlib.asynccontextmanager
-async def connecting() -> AsyncIterator[None]:
-    """Limits the block to the time for connecting, and reports each failure as `ConnectError`."""
+async def connect_in_time(step: Callable[[], Returns[T]]) -> T:
+    """Limits the step to the time for connecting, and reports each failure as `ConnectError`."""
     limit = Deadline(CONNECT_TIMEOUT, None)
     try:
         async with within(limit):
-            yield
+            return await step()
     except NETWORK_ERRORS as error:
         raise httpcore.ConnectError(str(error)) from None
     except RemoteTimeoutError:
@@ -35,18 +36,21 @@ async def connecting() -> AsyncIterator[None]:
 
 async def dial(route: Route) -> Stream:
     """Returns a stream to the route's server, or to its proxy if that forwards the requests."""
+    return await connect_in_time(lambda: _dial(route))
+
+
+async def _dial(route: Route) -> Stream:
     first_hop = route.proxy or route
-    async with connecting():
-        stream: Stream = await SocketStream.connect(first_hop.host, first_hop.port)
-        try:
-            stream = await _secure(stream, first_hop.tls, first_hop.host)
-            if route.proxy and not route.forwarded:
-                open_tunnel = _open_socks_tunnel if route.proxy.is_socks else _open_http_tunnel
-                await open_tunnel(stream, route.proxy, route)
-                stream = await _secure(stream, route.tls, route.host)
-        except BaseException:
-            stream.drop()
-            raise
+    stream: Stream = await SocketStream.connect(first_hop.host, first_hop.port)
+    try:
+        stream = await _secure(stream, first_hop.tls, first_hop.host)
+        if route.proxy and not route.forwarded:
+            open_tunnel = _open_socks_tunnel if route.proxy.is_socks else _open_http_tunnel
+            await open_tunnel(stream, route.proxy, route)
+            stream = await _secure(stream, route.tls, route.host)
+    except BaseException:
+        stream.drop()
+        raise
     return stream
 
 

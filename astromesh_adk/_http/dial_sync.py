@@ -1,13 +1,13 @@
 # Generated from dial_async.py by scripts/make_sync.py. Do not edit.
 """The one way to connect, for requests and WebSockets alike: TCP, then a proxy, then TLS."""
 
-import contextlib
 import ssl
-from collections.abc import Iterator
+from collections.abc import Callable
+from typing import TypeVar
 
 import httpcore
 
-from astromesh_adk._concurrency.tasks_threads import within
+from astromesh_adk._concurrency.tasks_threads import Returns, within
 from astromesh_adk._core.deadline import CONNECT_TIMEOUT, Deadline
 from astromesh_adk._core.extras import needs_extra
 from astromesh_adk._http.http11 import ResponseParser, request_head
@@ -16,16 +16,17 @@ from astromesh_adk._http.tcp_threads import SocketStream
 from astromesh_adk._http.tls_sync import Stream, TLSStream
 from astromesh_adk.exceptions import RemoteTimeoutError
 
+T = TypeVar("T")
+
 NETWORK_ERRORS = (httpcore.NetworkError, httpcore.ProtocolError, httpcore.ProxyError)
 
 
-@contextlib.contextmanager
-def connecting() -> Iterator[None]:
-    """Limits the block to the time for connecting, and reports each failure as `ConnectError`."""
+def connect_in_time(step: Callable[[], Returns[T]]) -> T:
+    """Limits the step to the time for connecting, and reports each failure as `ConnectError`."""
     limit = Deadline(CONNECT_TIMEOUT, None)
     try:
         with within(limit):
-            yield
+            return step()
     except NETWORK_ERRORS as error:
         raise httpcore.ConnectError(str(error)) from None
     except RemoteTimeoutError:
@@ -36,18 +37,21 @@ def connecting() -> Iterator[None]:
 
 def dial(route: Route) -> Stream:
     """Returns a stream to the route's server, or to its proxy if that forwards the requests."""
+    return connect_in_time(lambda: _dial(route))
+
+
+def _dial(route: Route) -> Stream:
     first_hop = route.proxy or route
-    with connecting():
-        stream: Stream = SocketStream.connect(first_hop.host, first_hop.port)
-        try:
-            stream = _secure(stream, first_hop.tls, first_hop.host)
-            if route.proxy and not route.forwarded:
-                open_tunnel = _open_socks_tunnel if route.proxy.is_socks else _open_http_tunnel
-                open_tunnel(stream, route.proxy, route)
-                stream = _secure(stream, route.tls, route.host)
-        except BaseException:
-            stream.drop()
-            raise
+    stream: Stream = SocketStream.connect(first_hop.host, first_hop.port)
+    try:
+        stream = _secure(stream, first_hop.tls, first_hop.host)
+        if route.proxy and not route.forwarded:
+            open_tunnel = _open_socks_tunnel if route.proxy.is_socks else _open_http_tunnel
+            open_tunnel(stream, route.proxy, route)
+            stream = _secure(stream, route.tls, route.host)
+    except BaseException:
+        stream.drop()
+        raise
     return stream
 
 

@@ -8,7 +8,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Hashable
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import httpcore
 
@@ -68,6 +68,14 @@ class Pool:
             entry[3].drop()
 
 
+class Handshakes(NamedTuple):
+    """The recent WebSocket handshakes on a route. Load can slow one, so the quickest counts."""
+
+    last: float
+    quickest: float
+    are_frequent: bool
+
+
 class Pools:
     """Those of one event loop, or of the process's threads.
 
@@ -76,7 +84,6 @@ class Pools:
         spares: Streams that were dialled ahead of need. Only a WebSocket's handshake goes on one,
             since that is safe to repeat.
         sockets: WebSockets whose run has ended.
-        last_streams: When a new socket was last opened on each route that is in recent use.
         dialling: The routes on which a spare is being dialled.
     """
 
@@ -84,7 +91,7 @@ class Pools:
         self.connections = Pool(IDLE_SECONDS)
         self.spares = Pool(SOCKET_IDLE_SECONDS)
         self.sockets = Pool(SOCKET_IDLE_SECONDS)
-        self.last_streams: dict[Route, float] = {}
+        self._recent: dict[Route, Handshakes] = {}
         self.dialling: set[Route] = set()
 
     def take_connection(self, route: Route) -> Any:
@@ -93,13 +100,15 @@ class Pools:
             transport.drop()
         return transport
 
-    def note_stream(self, route: Route) -> bool:
-        """Notes a new socket, and returns whether another was opened there a short while ago."""
+    def note_handshake(self, route: Route, seconds: float) -> Handshakes:
         now = time.monotonic()
-        times = self.last_streams.copy().items()
-        recent = {known: when for known, when in times if now - when < SOCKET_IDLE_SECONDS}
-        self.last_streams = recent | {route: now}
-        return route in recent
+        known = self._recent.copy().items()
+        recent = {key: value for key, value in known if now - value.last < SOCKET_IDLE_SECONDS}
+        earlier = recent.get(route)
+        quickest = min(seconds, earlier.quickest) if earlier else seconds
+        recent[route] = Handshakes(now, quickest, are_frequent=earlier is not None)
+        self._recent = recent
+        return recent[route]
 
     def close(self, route: Route | None = None) -> None:
         """Closes what is idle on that route, or on all."""

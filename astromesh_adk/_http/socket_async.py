@@ -12,7 +12,7 @@ from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._http import errors
 from astromesh_adk._http.connection_async import SingleConnectionTransport
-from astromesh_adk._http.dial_async import NETWORK_ERRORS, connecting, dial
+from astromesh_adk._http.dial_async import NETWORK_ERRORS, connect_in_time, dial
 from astromesh_adk._http.encoding import request_target, session_header
 from astromesh_adk._http.frames import CLOSE, PING, PONG, FrameTooLarge
 from astromesh_adk._http.keys_async import with_current_key
@@ -49,15 +49,15 @@ class SessionSocket:
         self._opened = time.monotonic()
         self.purpose = _purpose(endpoint, url)
         self.is_new = True
-        self.is_distant = False
+        self.is_distant = self.wants_spare = False
         self.drop = stream.drop
 
-    async def handshake(self, operation: Operation[Any]) -> None:
+    async def handshake(self, operation: Operation[Any]) -> float:
+        """Returns the seconds that it took."""
         endpoint = self._endpoint
         try:
-            async with connecting():
-                headers = *endpoint.headers, *session_header(operation).items()
-                refusal = await self._socket.handshake(headers)
+            headers = *endpoint.headers, *session_header(operation).items()
+            refusal = await connect_in_time(lambda: self._socket.handshake(headers))
             log_response(endpoint, operation, refusal.status if refusal else 101)
             if refusal:
                 answer = refusal.status, refusal.headers, refusal.body
@@ -65,7 +65,7 @@ class SessionSocket:
         except BaseException:
             self.drop()
             raise
-        self.is_distant = time.monotonic() - self._opened > DISTANT_SECONDS
+        return time.monotonic() - self._opened
 
     async def is_alive(self) -> bool:
         """Checks a socket that has been idle, and closes it if it is not fit for a run.
@@ -147,13 +147,15 @@ async def exchange(
 
     async def open_on(stream: Stream, keyed: Endpoint) -> SessionSocket:
         socket = SessionSocket(stream, keyed, url)
-        await socket.handshake(operation)
+        handshakes = pools.note_handshake(route, await socket.handshake(operation))
+        socket.is_distant = handshakes.quickest > DISTANT_SECONDS
+        socket.wants_spare = socket.is_distant and handshakes.are_frequent
         return socket
 
     while True:
         socket = await with_current_key(get_socket, endpoint, operation, deadline)
         try:
-            if socket.is_new and socket.is_distant and pools.note_stream(route):
+            if socket.is_new and socket.wants_spare:
                 async with _dialling_spare(pools, route):
                     result = await socket.ask(message, on_frame)
             else:

@@ -1,19 +1,18 @@
-"""20,000 mixed calls, about one in five of which meets a fault."""
+"""20,000 mixed calls, about one in five of which meets a fault, under a key that rotates."""
 
 import asyncio
 import collections
-import gc
 import random
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
 import pytest
 
-from astromesh_adk import ADKError, Agent
+from astromesh_adk import ADKError, Agent, connect
+from tests.soak.gauges import Gauges
 from tests.support.modes import Async, Blocking, collect
-from tests.support.server import event, frame, our_threads
+from tests.support.server import event, frame
 
-ROUNDS, CALLS = 10, 2000
+ROUNDS, CALLS, SESSIONS, CALLS_PER_KEY = 10, 2000, 20, 500
 FAULTS = {
     "drop": lambda peer: None,
     "reset": lambda peer: peer.reset(),
@@ -26,24 +25,32 @@ FAULTS = {
 
 @pytest.mark.timeout(900)
 def test_soak(serve):
-    received, counts = collections.Counter(), collections.Counter()
+    received, counts, seen = collections.Counter(), collections.Counter(), collections.Counter()
 
     def handler(peer):
+        if not peer.turn and peer.headers["x-api-key"] != current_key():
+            seen["refused keys"] += 1
+            return peer.respond(401)
         received[query := peer.accept()] += 1
-        FAULTS.get(query.split()[0], lambda peer: peer.answer(query))(peer)
+        seen["runs"] += 1
+        if peer.turn:
+            seen["reused sockets"] += 1
+        return FAULTS.get(query.split()[0], lambda peer: peer.answer(query))(peer)
 
-    async def call(mode, kind, query):
-        timeout = 0.2 if query.startswith("hang") else 30
+    def current_key():
+        return f"key-{seen['runs'] // CALLS_PER_KEY}"
+
+    async def call(mode, kind, query, session_id):
+        options = {"session_id": session_id, "timeout": 0.2 if query.startswith("hang") else 30}
         try:
             if query.startswith("abandon"):
-                await anext(mode.stream(Agent("a"), query))
+                await anext(mode.stream(Agent("a"), query, **options))
                 return "abandoned"
             if kind == "run":
-                result = await mode.run(Agent("a"), query, timeout=timeout)
+                result = await mode.run(Agent("a"), query, **options)
             else:
-                result = (await collect(mode.stream(Agent("a"), query, via=kind, timeout=timeout)))[
-                    -1
-                ].result
+                events = await collect(mode.stream(Agent("a"), query, via=kind, **options))
+                result = events[-1].result
         except ADKError:
             return "failed as expected" if query.split()[0] in FAULTS else "failed needlessly"
         except Exception:
@@ -59,27 +66,24 @@ def test_soak(serve):
 
         return await asyncio.gather(*map(limited, jobs))
 
-    server, chance, process = serve(handler, record=False), random.Random(0), psutil.Process()
-    descriptors, megabytes = [], []
+    server, chance, gauges = serve(handler, record=False), random.Random(0), Gauges()
+    connect(server.url, current_key)
     for _ in range(ROUNDS):
         faults = chance.choices(["none", *FAULTS], [24] + [1] * len(FAULTS), k=CALLS)
+        kinds = chance.choices(["run", "http", "websocket"], k=CALLS)
         jobs = [
-            (chance.choice(["run", "http", "websocket"]), f"{f} {n}") for n, f in enumerate(faults)
+            (kinds[n], f"{f} {n}", str(chance.randrange(SESSIONS))) for n, f in enumerate(faults)
         ]
         with ThreadPoolExecutor(16) as pool:
             blocking = pool.map(lambda job: Blocking.drive(call(Blocking(), *job)), jobs[::2])
             counts.update([*asyncio.run(on_a_loop(jobs[1::2])), *blocking])
         counts["runs duplicated"] += sum(received.values()) - len(received)
         received.clear()
-        Blocking.drive(Blocking().sleep(0.3))
-        Blocking().client().aclose()
         server.hangups.clear()
-        gc.collect()
-        descriptors.append(server.client_sockets() + process.num_fds() - len(server.open_sockets))
-        megabytes.append(round(process.memory_info().rss / 1e6))
+        gauges.read()
     bad = ("runs duplicated", "results crossed", "foreign exceptions", "failed needlessly")
-    print(f"\n{dict.fromkeys(bad, 0) | counts}\ndescriptors {descriptors}\nmegabytes {megabytes}")
+    print(f"\n{dict.fromkeys(bad, 0) | counts | seen}")
     assert [counts[name] for name in bad] == [0] * len(bad)
-    assert not our_threads()
-    assert descriptors[-1] <= descriptors[1]
-    assert megabytes[-1] - megabytes[1] < 10
+    assert seen["refused keys"]
+    assert seen["reused sockets"]
+    gauges.check()
