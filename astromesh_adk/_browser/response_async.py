@@ -28,7 +28,7 @@ def response_body(
         stream = getattr(source, STREAM_METHOD)(query, **defaults | run_options)
     else:
         stream = check_stream(source, query, run_options)
-    tokens: Tokens = "unknown"
+    tokens = Tokens()
     timeout = run_options.get("timeout", DEFAULT_TIMEOUT)
     if call := getattr(stream, "_call", None):
         tokens, timeout = tokens_of(call), None  # the run has its own

@@ -8,13 +8,23 @@ from astromesh_adk._browser.protocols.encoder import Tokens
 from astromesh_adk._core.chunks import Chunk
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.results import StreamEvent
+from astromesh_adk._teams.members import target_of
+from astromesh_adk._teams.team import Team
 from astromesh_adk.exceptions import ConfigurationError
 
 UserStream: TypeAlias = AsyncIterable[StreamEvent | Chunk] | Iterable[StreamEvent | Chunk]
 
 
 def tokens_of(call: Call) -> Tokens:
-    return "replies" if isinstance(call.target, Endpoint) else "answer"
+    if not isinstance(team := call.agent, Team):
+        on_node = isinstance(call.target, Endpoint)
+        return Tokens(whole=True) if on_node else Tokens(live=(None,))
+    if team.pattern == "parallel":
+        return Tokens(interleaved=True)
+    last = team.lead or team.members[-1]
+    is_local = not (isinstance(last, Team) or isinstance(target_of(last, call.target), Endpoint))
+    speaks_once = [member.name for member in team.members].count(last.name) == 1
+    return Tokens(live=(last.name,) if is_local and speaks_once else ())
 
 
 def check_stream(stream: object, query: str | None, run_options: dict[str, Any]) -> Any:

@@ -19,6 +19,7 @@ from astromesh_adk._concurrency.background_sync import (
 from astromesh_adk._concurrency.queue_sync import ClosableQueue
 from astromesh_adk._concurrency.tasks_threads import Returns, Worker, within
 from astromesh_adk._concurrency.user_code_threads import call_user
+from astromesh_adk._core.chunks import Chunk
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.limits import DEFAULT_MAX_BYTES, too_large
 from astromesh_adk._core.results import RunResult, StreamEvent
@@ -59,6 +60,9 @@ class Turn:
         self._request_thread = RequestThread(self._unsent.changed.notify)
         self._stop_error: ADKError | None = None
         self._is_over = False
+        # A stop waits for an approved call, so that its user learns whether it happened.
+        self._approved_call_is_open = encoder.outline.approved
+        self._text: list[str] = []  # the answer so far
         delegate_calls(stream, self._request_thread.call)
 
     def body(self) -> Generator[bytes, None]:
@@ -90,6 +94,7 @@ class Turn:
         """Ends the run on purpose, unless it is over. `on_error` gets the reason."""
         if self._stop_error is None:
             self._stop_error = ADKError(reason)
+        if not self._approved_call_is_open:
             interrupt(self._stream, self._stop_error)
 
     def shut_down(self) -> None:
@@ -122,7 +127,9 @@ class Turn:
                 result = self._read()
             last_events = self._encoder.finish(result)
         except Exception as error:
-            if not (stopped := error is self._stop_error):
+            if (stopped := error is self._stop_error) and self._stop_error:
+                self._stop_error.result = RunResult("".join(self._text), cost=None)
+            else:
                 log_failure()
             self._end(self._encoder.fail(stopped), error)
         except BaseException:  # the event loop is closing
@@ -132,19 +139,33 @@ class Turn:
             self._end(last_events, result)
 
     def _read(self) -> RunResult:
-        texts: list[str] = []
         for item in self._stream:
-            if isinstance(item, StreamEvent):
-                if item.type == "done" and item.result:
-                    return item.result
-                self._send(self._encoder.event(item))
-                continue
-            self._send(self._encoder.chunk(item))
-            texts.append(item.text)
-            if item.done:
-                answer = item.meta.get("answer")
-                return RunResult(answer if isinstance(answer, str) else "".join(texts))
+            if not isinstance(item, StreamEvent):
+                result = self._take_chunk(item)
+            elif not (result := item.result):
+                self._take_event(item)
+            if result:
+                return result
         raise ADKError("The stream ended before its `done`")
+
+    def _take_event(self, event: StreamEvent) -> None:
+        self._send(self._encoder.event(event))
+        if event.type == "step":
+            self._text.clear()
+        elif event.type == "tool_result":
+            self._approved_call_is_open = False
+            if self._stop_error:
+                interrupt(self._stream, self._stop_error)
+        elif event.agent in self._encoder.outline.tokens.live:
+            self._text.append(event.content)
+
+    def _take_chunk(self, chunk: Chunk) -> RunResult | None:
+        self._send(self._encoder.chunk(chunk))
+        self._text.append(chunk.text)
+        if not chunk.done:
+            return None
+        answer = chunk.meta.get("answer")
+        return RunResult(answer if isinstance(answer, str) else "".join(self._text), cost=None)
 
     def _send(self, text: str) -> None:
         if not (events := text.encode()):

@@ -1,16 +1,27 @@
 """What every protocol does: turn one run's events into server-sent events."""
 
 import abc
-from typing import ClassVar, Literal, TypeAlias
+from typing import ClassVar
 
 import attrs
 
 from astromesh_adk._core.chunks import Chunk, new_id
 from astromesh_adk._core.results import PendingCall, RunResult, StreamEvent
 
-# "answer": pieces of text to show as they come. "replies": a node's whole model replies, any of
-# which may be a plan or a draft. "unknown": pieces of either.
-Tokens: TypeAlias = Literal["answer", "replies", "unknown"]
+
+@attrs.frozen(kw_only=True)
+class Tokens:
+    """What a stream's tokens are. By default nothing is known, so none is shown as the answer.
+
+    Attributes:
+        live: The speakers whose tokens are text to show as they come. None is a lone agent.
+        whole: Each token is a node's whole model reply, which may be a plan or a draft.
+        interleaved: Several members speak at once.
+    """
+
+    live: tuple[str | None, ...] = ()
+    whole: bool = False
+    interleaved: bool = False
 
 
 @attrs.frozen(kw_only=True)
@@ -30,7 +41,7 @@ class Outline:
     answer_id: str = attrs.Factory(lambda self: self.turn_id, takes_self=True)
     chat_id: str | None = None
     run_id: str | None = None
-    tokens: Tokens = "unknown"
+    tokens: Tokens = Tokens()
     decided: PendingCall | None = None
     approved: bool = False
     details: bool = False

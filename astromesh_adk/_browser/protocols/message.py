@@ -13,7 +13,7 @@ from astromesh_adk._browser.protocols.encoder import Encoder, Outline
 from astromesh_adk._core.chunks import Chunk, result_summary
 from astromesh_adk._core.results import RunResult, StreamEvent
 
-Outcome: TypeAlias = Literal["completed", "failed", "rejected"]
+Outcome: TypeAlias = Literal["completed", "failed", "rejected", "interrupted"]
 
 
 def frames(*events: dict[str, Any]) -> str:
@@ -37,14 +37,12 @@ class MessageEncoder(Encoder):
             return self._settle_rejection() + self._token(event.content, event.agent)
         step = event.step or {}
         key = event.agent, step.get("id") or step.get("name")
-        if (decided := self._decided) and decided.id == step.get("id"):
-            return self._settle_decision(step) if event.type == "tool_result" else ""
         if event.type == "tool_result":
             waiting = self._running.get(key)
             return self._tool_result(waiting.popleft(), step) if waiting else ""
         earlier = self._settle_rejection() + self._close_text() + self._release(event.agent)
         if (decided := self._decided) and decided.tool == step.get("name"):
-            # At a node's gate, the model carries out an approved call by making it again.
+            # The page shows this call already, under the id that it approved.
             self._running[key].append(str(decided.id))
             self._decided = None
             return earlier
@@ -57,9 +55,11 @@ class MessageEncoder(Encoder):
 
     def finish(self, result: RunResult) -> str:
         events = [self._settle_rejection(), self._close_calls("completed")]
-        for speaker, tokens in list(self._held.items()):
-            if not (result.blocked or result.answer.startswith("".join(tokens))):
-                events.append(self._release(speaker))
+        events.append(self._close_decided("failed"))  # approved, but never carried out
+        for speaker, tokens in self._held.items():
+            thought = "".join(tokens).removesuffix(result.answer)
+            if not result.blocked and thought not in result.answer:
+                events.append(self._thought(self._new_id(), thought, speaker))
         shown = "".join(self._text)
         if not result.answer.startswith(shown):
             events.append(self._close_text())
@@ -73,15 +73,18 @@ class MessageEncoder(Encoder):
         return "".join(events)
 
     def fail(self, stopped: bool = False) -> str:
-        return self._close_text() + self._close_calls("failed") + self._failed(stopped)
+        # After a stop, useChat would send an open decision again. After an error, its user may.
+        decided = self._close_decided("interrupted") if stopped else ""
+        calls = decided + self._close_calls("interrupted")
+        return self._close_text() + calls + self._failed(stopped)
 
     def _token(self, text: str, speaker: str | None) -> str:
-        if speaker is None and self.outline.tokens == "answer":
-            return self._show(text)
-        earlier = ""
-        if speaker not in self._held:
-            earlier = "".join(map(self._release, list(self._held)))
-        elif self.outline.tokens == "replies":
+        tokens, earlier = self.outline.tokens, ""
+        if speaker in tokens.live:
+            return self._release_all() + self._show(text)
+        if speaker not in self._held and not tokens.interleaved:
+            earlier = self._release_all()
+        elif tokens.whole:
             if self._held[speaker] == [text]:
                 return ""
             earlier = self._release(speaker)
@@ -109,30 +112,25 @@ class MessageEncoder(Encoder):
             return self._thought(self._new_id(), text, speaker)
         return ""
 
+    def _release_all(self) -> str:
+        return "".join(map(self._release, list(self._held)))
+
     def _tool_result(self, call_id: str, step: dict[str, Any]) -> str:
         output = step.get("output") if self.outline.details else None
         return self._outcome(call_id, "completed" if step.get("ok") else "failed", output)
 
-    def _settle_decision(self, step: dict[str, Any]) -> str:
-        assert self._decided
-        call_id, self._decided = str(self._decided.id), None
-        if self.outline.approved:
-            return self._tool_result(call_id, step)
-        return self._outcome(call_id, "rejected", None)
-
     def _settle_rejection(self) -> str:
         """Reports a rejection once the run goes on, which shows that it was accepted."""
-        return self._settle_decision({}) if self._decided and not self.outline.approved else ""
+        return "" if self.outline.approved else self._close_decided("rejected")
+
+    def _close_decided(self, outcome: Outcome) -> str:
+        decided, self._decided = self._decided, None
+        return self._outcome(str(decided.id), outcome, None) if decided else ""
 
     def _close_calls(self, outcome: Outcome) -> str:
         """Ends the calls that got no result, or a page would show them running for ever."""
-        events = [
-            self._outcome(call_id, outcome, None)
-            for call_id in itertools.chain.from_iterable(self._running.values())
-        ]
-        if self._decided and outcome == "completed":  # approved, but never carried out
-            events.append(self._outcome(str(self._decided.id), "failed", None))
-        return "".join(events)
+        running = itertools.chain.from_iterable(self._running.values())
+        return "".join(self._outcome(call_id, outcome, None) for call_id in running)
 
     def _new_id(self) -> str:
         return f"{self.outline.turn_id}-{next(self._numbers)}"

@@ -6,6 +6,7 @@ from astromesh_adk._browser.events import FAILED
 from astromesh_adk._browser.protocols.message import MessageEncoder, Outcome, frames
 
 _DONE = "data: [DONE]\n\n"
+_INTERRUPTED = "The run ended before this call did. It may still have had its effect."
 
 
 def _spoken_by(speaker: str | None) -> dict[str, Any]:
@@ -50,6 +51,7 @@ class VercelEncoder(MessageEncoder):
         events: dict[Outcome, dict[str, Any]] = {
             "completed": {"type": "tool-output-available", "output": output},
             "failed": {"type": "tool-output-error", "errorText": output or "The tool failed."},
+            "interrupted": {"type": "tool-output-error", "errorText": _INTERRUPTED},
             "rejected": {"type": "tool-output-denied"},
         }
         return frames(events[outcome] | {"toolCallId": call_id})
