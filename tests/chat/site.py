@@ -23,11 +23,12 @@ from starlette.middleware import Middleware
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.routing import Mount, Route
 
-from astromesh_adk import Agent, LocalRuntime, RunContext, ToolError, connect, tool
+from astromesh_adk import Agent, AgentTeam, LocalRuntime, RunContext, ToolError, connect, tool
 from astromesh_adk._browser import admission
 from astromesh_adk.contrib import asgi
 from astromesh_adk.contrib import django as django_adk
 from astromesh_adk.streaming import StreamChunk
+from tests.support.hosting import SECRET
 
 FOLDER = Path(os.environ["SITE_FOLDER"])
 PROTOCOLS = "chunks", "vercel", "ag-ui"
@@ -46,7 +47,7 @@ settings.configure(
     ],
 )
 django.setup()
-connect(os.environ["NODE_URL"])
+connect(os.environ["NODE_URL"], tools_url=f"{os.environ['SITE_URL']}/tools/", tools_secret=SECRET)
 
 
 def sign_in(get_response):
@@ -85,7 +86,8 @@ def on_result(request, result):
 
 
 def on_error(request, error):
-    note("error", error=str(error), **about(request))
+    so_far = error.result.answer if getattr(error, "result", None) else None
+    note("error", error=str(error), so_far=so_far, **about(request))
 
 
 async def on_result_async(request, result):
@@ -123,8 +125,12 @@ async def count_rows() -> str:
 
 @tool(requires_approval=True)
 def refund(number: int, ctx: RunContext) -> str:
-    """Refunds an order."""
+    """Refunds an order. A large number waits until the test makes a file for its session."""
     note("refund", number=number, user=ctx.context.get("user"), session_id=ctx.session_id)
+    for _ in range(3000 if number >= 1000 else 0):
+        if (FOLDER / ctx.session_id).exists():
+            break
+        time.sleep(0.01)
     return f"refunded {number}"
 
 
@@ -136,7 +142,13 @@ def restock(number: int) -> str:
 def shop(name):
     model = {"endpoint": os.environ["MODEL_URL"]}
     tools = [find_order, hold, count_rows, refund, restock]
-    return Agent(name, "openai/scripted", tools=tools, model_config=model)
+    return Agent(name, "vllm/scripted", tools=tools, model_config=model)
+
+
+class Stalling(Agent):
+    async def handle(self, ctx):
+        await ctx.run_default(stream=True)
+        await asyncio.sleep(30)
 
 
 def user_of(request):
@@ -144,7 +156,14 @@ def user_of(request):
 
 
 LOCAL = {"runtime": LocalRuntime(), "context": user_of}
+hosted = shop("hosted")
+hosted.deploy_sync()
 CHATS = {
+    "hosted": (hosted, {"context": user_of}),
+    "stalling": (Stalling("stalling", hosted.model, model_config=hosted.model_config), LOCAL),
+    "pipeline": (AgentTeam("pipeline", "pipeline", agents=[shop("one"), shop("two")]), LOCAL),
+    "parallel": (AgentTeam("parallel", "parallel", agents=[shop("one"), shop("two")]), LOCAL),
+    "on_node": (AgentTeam("on_node", "pipeline", agents=[Agent("guarded"), Agent("planner")]), {}),
     "local": (shop("local"), LOCAL),
     "other": (shop("other"), LOCAL | {"on_result": on_result_async}),
     "detailed": (shop("detailed"), LOCAL | {"details": True}),
@@ -202,6 +221,7 @@ urlpatterns = [
     path(
         "guests/", include(django_adk.chat_urls(shop("a"), allow_anonymous=True, **HOOKS | LOCAL))
     ),
+    path("tools/", include(django_adk.tool_urls(hosted))),
     path("ask", ask(django_adk)),
     path("ask-async", ask_async),
     path("", lambda request: HttpResponse("<!doctype html><div id=root></div>")),
@@ -210,6 +230,10 @@ django_wsgi, django_asgi = get_wsgi_application(), get_asgi_application()
 
 apps = chats(asgi.chat_app, owner=lambda request: request.headers.get("X-User"))
 starlette = Starlette(
-    routes=[*(Mount(f"/{at}", app) for at, app in apps.items()), Route("/ask", ask(asgi))],
+    routes=[
+        *(Mount(f"/{at}", app) for at, app in apps.items()),
+        Mount("/tools", asgi.tools_app(hosted)),
+        Route("/ask", ask(asgi)),
+    ],
     middleware=[Middleware(GZipMiddleware)],
 )

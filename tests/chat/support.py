@@ -13,6 +13,7 @@ import uuid
 
 import httpx
 
+from tests.support.hosting import private_call
 from tests.support.nodes import AGENTS, start_node
 from tests.support.processes import ROOT
 from tests.support.sse import parse_sse
@@ -49,10 +50,11 @@ class Site:
             entries = [json.loads(row) for (row,) in database.execute("select * from journal")]
         return [entry for entry in entries if wanted.items() <= entry.items()]
 
-    def hold(self):
+    def hold(self, hosted=False):
         """Returns a query whose run waits in a tool, and the function that lets it go on."""
         name = new_id()
-        return f'/think Wait.\n/call hold {{"name": "{name}"}}', (self.folder / name).touch
+        call = private_call("hold", name=name) if hosted else f'/call hold {{"name": "{name}"}}'
+        return f"/think Wait.\n{call}", (self.folder / name).touch
 
     def chat(self, agent="local", protocol="chunks", user="ann", chat_id=None):
         return Chat(self, f"/{agent}/{protocol}/", protocol, user, chat_id or new_id())

@@ -1,0 +1,76 @@
+"""A chat under Django's own test clients, each in a process with a project of its own."""
+
+import pytest
+
+from tests.support.processes import run_python
+
+PROJECT = """
+    import threading, unittest
+    import django
+    from django.conf import settings
+
+    settings.configure(
+        ROOT_URLCONF="__main__",
+        SECRET_KEY="for tests",
+        ALLOWED_HOSTS=["testserver"],
+        INSTALLED_APPS=[f"django.contrib.{app}" for app in ("auth", "contenttypes", "sessions")],
+        DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "ATOMIC_REQUESTS": True}},
+        MIDDLEWARE=[
+            "django.contrib.sessions.middleware.SessionMiddleware",
+            "django.contrib.auth.middleware.AuthenticationMiddleware",
+        ],
+    )
+    django.setup()
+
+    from django.contrib.auth.models import User
+    from django.db import connection
+    from django.test import TestCase
+    from django.urls import include, path
+    from astromesh_adk import Agent
+    from astromesh_adk.contrib.django import chat_urls
+    from astromesh_adk.testing import fake_agents
+
+    connection.creation.create_test_db(verbosity=0)
+    hooked = threading.Event()
+
+    def save(request, result):
+        User.objects.filter(pk=request.user.pk).update(first_name=result.answer)
+
+    def user_of(request):
+        return {"user": request.user.username}
+
+    urlpatterns = [
+        path("<slug:shop>/chat/", include(chat_urls(Agent("a"), context=user_of, on_result=save))),
+        path("unread/", include(chat_urls(Agent("a"), on_result=lambda *_: hooked.set()))),
+    ]
+
+    class Chat(TestCase):
+        def post(self, url):
+            self.client.force_login(User.objects.create(username="ann"))
+            return self.client.post(url, {"id": "c", "message": "hi"}, "application/json")
+
+        def test_saved(self):
+            b"".join(self.post("/acme/chat/").streaming_content)
+            assert User.objects.get().first_name == "Hello, ann"
+            assert self.client.get("/acme/chat/c/stream").status_code == 204
+
+        def test_stalled(self):
+            next(body := self.post("/unread/").streaming_content)
+            assert hooked.wait(20)
+            assert b"event: done" in b"".join(body)
+
+    import sys
+    with fake_agents({"a": lambda call: f"Hello, {(call.context or {}).get('user')}"}):
+        outcome = unittest.TestResult()
+        unittest.TestSuite([Chat(sys.argv[1])]).run(outcome)
+    print(outcome.testsRun, *(text for _, text in outcome.errors + outcome.failures))
+"""
+
+
+def test_a_hook_writes_inside_a_test_cases_transaction():
+    assert run_python(PROJECT, "test_saved") == "1"
+
+
+@pytest.mark.slow
+def test_a_run_does_not_wait_for_a_browser_that_has_stopped_reading():
+    assert run_python(PROJECT, "test_stalled") == "1"
