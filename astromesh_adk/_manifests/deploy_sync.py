@@ -52,7 +52,9 @@ class Deployer:
         references.in_deploy_order(manifests, {})  # what is wrong in itself needs no request
         listed = (self._send(list_agents.build())).agents
         statuses = {agent.name: agent.status for agent in listed}
-        stored = self._stored(manifests, statuses)
+        # A new chain also deepens every chain that leads to its agent, and only a draft has one.
+        new_chain = not going_live and any(references.links(each.content) for each in manifests)
+        stored = self._stored(manifests, statuses, everyone=new_chain)
         known = {*statuses, *(manifest.name for manifest in manifests)}
         changes = []
         for manifest in references.in_deploy_order(manifests, stored):
@@ -81,12 +83,12 @@ class Deployer:
             raise
 
     def _stored(
-        self, manifests: Sequence[CheckedManifest], statuses: dict[str, str]
+        self, manifests: Sequence[CheckedManifest], statuses: dict[str, str], everyone: bool
     ) -> dict[str, Manifest]:
         """Returns the node's manifests of these agents, and of all that they lead to."""
         new = {manifest.name: manifest.content for manifest in manifests}
         stored: dict[str, Manifest] = {}
-        waiting = list(new)
+        waiting = [*new, *(statuses if everyone else ())]
         while waiting:
             name = waiting.pop()
             if name in statuses and name not in stored:

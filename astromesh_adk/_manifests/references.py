@@ -53,11 +53,12 @@ def in_deploy_order(
     depths: dict[str, int] = {}
     for name in _sorted(chains, "in their chains"):
         depths[name] = max((depths[link] + 1 for link in chains.get(name, ())), default=0)
-    for name, manifest in new.items():
-        limit = part(manifest.content, int, "spec", "chain", "max_depth") or _DEFAULT_CHAIN_DEPTH
+        limit = part(everyone.get(name), int, "spec", "chain", "max_depth") or _DEFAULT_CHAIN_DEPTH
         if depths[name] > limit:
-            problem = f"is {limit}, but the chain is {depths[name]} links deep."
-            manifest.refuse([Problem("spec.chain.max_depth", problem)])
+            raise ConfigurationError(
+                f"The chain of {name!r} would be {depths[name]} links deep, and a node cannot "
+                f"start if that is over its spec.chain.max_depth of {limit}."
+            )
     tools = {name: list(sub_agents(content).values()) for name, content in everyone.items()}
     return [new[name] for name in _sorted(tools, "as tools") if name in new]
 

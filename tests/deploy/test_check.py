@@ -225,6 +225,15 @@ def test_a_chain_that_would_keep_the_node_from_starting_is_refused(working, name
         NodeClient().agents.create(working(name, chain=chain))
 
 
+def test_a_chain_that_would_make_anothers_too_deep_is_refused(working, name):
+    client, chain = NodeClient(), {"on_complete": [{"agent": name}], "max_depth": 1}
+    client.agents.create(working(name))
+    client.agents.create(working(head := f"{name}-head", chain=chain))
+    with pytest.raises(ConfigurationError, match=f"{head}' would be 2 links deep"):
+        client.agents.create(working(name, chain={"on_complete": [{"agent": "echo"}]}))
+    client.agents.delete(head)
+
+
 def nested_aliases(form):
     levels = [f"a{n}: &a{n} " + form.format(", ".join([f"*a{n - 1}"] * 9)) for n in range(1, 12)]
     return "\n".join(["a0: &a0 {k: v}", *levels])
