@@ -3,7 +3,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from astromesh_adk._client.resource_async import Resource
-from astromesh_adk._concurrency.tasks_asyncio import sleep, within
+from astromesh_adk._concurrency.tasks_asyncio import restores_context, sleep, within
 from astromesh_adk._core.checks import check_timeout
 from astromesh_adk._core.deadline import DEFAULT_TIMEOUT, Deadline
 from astromesh_adk._http.transport_async import fetch
@@ -55,6 +55,7 @@ class Workflows(Resource):
         """Returns a run's state."""
         return await self._send(get_run.build(run_id))
 
+    @restores_context
     async def wait(
         self, run_id: str, *, timeout: float | None = DEFAULT_TIMEOUT
     ) -> models.WorkflowRun:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from astromesh_adk._client.resource_sync import Resource
-from astromesh_adk._concurrency.tasks_threads import sleep, within
+from astromesh_adk._concurrency.tasks_threads import restores_context, sleep, within
 from astromesh_adk._core.checks import check_timeout
 from astromesh_adk._core.deadline import DEFAULT_TIMEOUT, Deadline
 from astromesh_adk._http.transport_sync import fetch
@@ -56,6 +56,7 @@ class Workflows(Resource):
         """Returns a run's state."""
         return self._send(get_run.build(run_id))
 
+    @restores_context
     def wait(self, run_id: str, *, timeout: float | None = DEFAULT_TIMEOUT) -> models.WorkflowRun:
         """Polls until the run is neither running nor suspended, or raises `RemoteTimeoutError`."""
         deadline = Deadline(check_timeout(timeout), self._endpoint.url)
