@@ -38,7 +38,7 @@ class Period:
     def rate_at(self, now: float) -> float:
         age = max(0.0, now - self.start)
         if self.recovery is None:
-            return self.rate * math.exp2(min(age / max(_DOUBLING_TIME, 2 / self.rate), 60))
+            return self.rate * min(math.exp2(min(age / _DOUBLING_TIME, 60)), 1 + self.sent)
         return self.rate * (1 + _CUT * (age / self.recovery - 1) ** 3)
 
 

@@ -110,6 +110,8 @@ class Batch:
                 f"An item takes only {', '.join(Query.__annotations__)}: "
                 f"remove {sorted(map(str, unknown))}"
             )
+        if fields.get("query") is None:
+            raise ConfigurationError("This item has no query")
         shared, context = self.template, fields.get("context")
         if shared.context is not None and isinstance(context, Mapping | None):
             context = {**shared.context, **(context or {})}

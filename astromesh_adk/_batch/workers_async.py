@@ -4,17 +4,14 @@ import contextlib
 import functools
 
 from astromesh_adk._batch.delivery import Delivery
-from astromesh_adk._batch.failures import as_item_error, is_locked
-from astromesh_adk._batch.lockout_async import did_nothing
+from astromesh_adk._batch.failures import is_locked
 from astromesh_adk._batch.pacing import PacedAttempts
-from astromesh_adk._batch.participants import node_of
 from astromesh_adk._batch.rules import Batch, Outcome
 from astromesh_adk._batch.schedule import Job, Schedule
+from astromesh_adk._batch.sending_async import send
 from astromesh_adk._concurrency.queue_async import ClosableQueue, QueueClosed
 from astromesh_adk._concurrency.tasks_asyncio import Signal, Worker
 from astromesh_adk._core.deadline import QueueTime, queue_time
-from astromesh_adk._http.retries import Attempts, retry_rules
-from astromesh_adk._run.execute_async import execute
 from astromesh_adk.exceptions import ADKError
 
 
@@ -31,7 +28,6 @@ class Workers:
         self.interruption: BaseException | None = None
         self._batch = batch
         self._schedule = schedule
-        self._pacer = schedule.pacer
         self._kept = kept
         self._jobs: ClosableQueue[Job] = ClosableQueue()
         self._workers: list[Worker] = []
@@ -73,25 +69,9 @@ class Workers:
 
     async def _deliver(self, delivery: Delivery) -> Outcome:
         """Runs the call, and runs it again for as long as it only meets the node's lock."""
-        call = delivery.call
+        pacer = self._schedule.pacer
         while True:
             queue_time.set(QueueTime())
-            retry_rules.set(functools.partial(PacedAttempts, self._pacer, delivery))
-            try:
-                delivery.begin()
-                return await execute(call)
-            except (Exception, SystemExit) as error:
-                failure = as_item_error(error)
-            retry_rules.set(Attempts)  # or the question below would wait for the lock to lift
-            with contextlib.suppress(ADKError):  # the checkpoint's, as above
-                delivery.failed(failure)
-                if (
-                    is_locked(failure)
-                    and (node := node_of(call))
-                    and delivery.may_have_started
-                    and await did_nothing(node, call)
-                ):
-                    delivery.take_back()
-                    if not self._pacer.has_lost_a_server:
-                        continue
-            return failure
+            outcome = await send(delivery, functools.partial(PacedAttempts, pacer))
+            if not is_locked(outcome) or delivery.may_have_started or pacer.has_lost_a_server:
+                return outcome
