@@ -59,6 +59,8 @@ class Observer:
             result = error.result = error.result or result or self._unfinished()
         elif error:
             result = result or self._unfinished()
+        if error and self.so_far and not self.result and result and result.trace:
+            result.trace["spans"][0]["status"] = "error"  # as a node marks its own root span
         try:
             # A run that was cancelled has to end at once, and nobody waits for its news.
             if self.callbacks and isinstance(error, Exception | None):

@@ -225,7 +225,7 @@ async def test_a_providers_state_goes_back_as_it_came(ask, on, state):
 
 
 @pytest.mark.parametrize("state", STATES.values(), ids=STATES)
-async def test_and_from_memory_too(ask, on, state):
+async def test_a_providers_state_goes_back_from_memory_too(ask, on, state):
     reply = {"content": "Well."} | state
     agent, server = on(replying(**reply), memory="in_memory")
     first = await ask(agent=agent)

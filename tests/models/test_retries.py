@@ -144,3 +144,4 @@ async def test_the_runs_deadline_is_a_timeout_with_what_was_spent(ask, on):
     with pytest.raises(RemoteTimeoutError, match="local run") as caught:
         await ask(agent=on(slow)[0], timeout=0.7)
     assert caught.value.result.tokens == {"input": 100, "output": 20}
+    assert caught.value.result.trace["spans"][0]["status"] == "error"

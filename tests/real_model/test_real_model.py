@@ -29,6 +29,7 @@ async def test_locally(mode, geographer):
     result = await mode.run(geographer, QUESTION, runtime=LocalRuntime())
     assert "Paris" in result.answer
     assert min(result.tokens.values()) > 0
+    assert result.cost is None
     stream = mode.stream(geographer, QUESTION, runtime=LocalRuntime())
     tokens = await collect(stream.text())
     assert len(tokens) > 1
@@ -54,7 +55,15 @@ async def test_the_server_takes_tools_and_an_output_schema(ask, geographer):
     assert result.tokens["output"] > 0
 
 
+async def test_a_reply_that_reaches_the_callers_limit_says_so(ask, geographer):
+    config = geographer.model_config | {"max_tokens": 3}
+    result = await ask(QUESTION, Agent("a", geographer.model, model_config=config))
+    assert result.tokens["output"] == 3
+    assert result.trace["spans"][1]["attributes"]["finish_reason"] == "length"
+
+
 async def test_through_the_node(mode, ask, node, geographer):
     await mode.deploy(geographer)
     result = await ask(QUESTION, geographer)
-    assert ("Paris" in result.answer, result.metadata["remote"]) == (True, node.url)
+    assert "Paris" in result.answer
+    assert result.metadata["remote"] == node.url
