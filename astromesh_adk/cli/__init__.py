@@ -47,17 +47,18 @@ def _parser() -> argparse.ArgumentParser:
     node = argparse.ArgumentParser(add_help=False)
     node.add_argument("--url", help="the node (default: ASTROMESH_URL)")
     node.add_argument("--timeout", type=float, metavar="SECONDS")
-    talk = argparse.ArgumentParser(add_help=False, parents=[node])
-    talk.add_argument("target", metavar="TARGET", help="an agent's name, or file.py:agent")
-    talk.add_argument("--session", metavar="ID", help="continue this session")
-    talk.add_argument(
+    agent = argparse.ArgumentParser(add_help=False, parents=[node])
+    agent.add_argument("target", metavar="TARGET", help="an agent's name, or file.py:agent")
+    agent.add_argument(
         "--context",
         action="append",
         default=[],
         metavar="JSON|KEY=VALUE",
         help="the run's context; may be repeated",
     )
-    talk.add_argument("--local", action="store_true", help="run file.py:agent here, node or not")
+    agent.add_argument("--local", action="store_true", help="run file.py:agent here, node or not")
+    talk = argparse.ArgumentParser(add_help=False, parents=[agent])
+    talk.add_argument("--session", metavar="ID", help="continue this session")
 
     parser = argparse.ArgumentParser(
         prog="astromesh-adk",
@@ -79,6 +80,20 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--json", action="store_true", help="print the whole result as JSON")
     run.add_argument("--trace", action="store_true", help="show the spans as a tree")
     add("chat", "talk", "talk to an agent, in one session", talk)
+    batch = add("batch", "batch", "ask an agent about each row of a file", agent)
+    batch.set_defaults(session=None)
+    batch.add_argument("file", metavar="FILE", help="CSV or JSON Lines, with a query column")
+    batch.add_argument("--output", required=True, metavar="FILE", help="CSV or JSON Lines")
+    batch.add_argument("--query-column", default="query", metavar="NAME")
+    batch.add_argument("--id-column", metavar="NAME", help="default: id, if there is one")
+    batch.add_argument("--session-column", metavar="NAME", help="rows of a session run in order")
+    batch.add_argument("--encoding", help="the input's, such as cp1252 (default: Unicode)")
+    batch.add_argument("--concurrency", type=int, default=16, metavar="N")
+    batch.add_argument("--rate", type=float, metavar="N", help="the most requests a second")
+    batch.add_argument("--max-cost", type=float, metavar="DOLLARS")
+    batch.add_argument("--max-tokens", type=int, metavar="N")
+    batch.add_argument("--checkpoint", metavar="FILE", help="default: the output, + .checkpoint")
+    batch.add_argument("--resend", action="store_true", help="send failed rows again")
     add("agents", "manage", "list the node's agents", node)
     files = argparse.ArgumentParser(add_help=False, parents=[node])
     files.add_argument("--tools-url", metavar="URL", help="where the node calls Python tools")
