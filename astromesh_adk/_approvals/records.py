@@ -46,7 +46,13 @@ class AnsweredCall(msgspec.Struct):
 
 
 class Record(msgspec.Struct, kw_only=True):
-    """What is left of one request. The first waiting call is the one that was shown."""
+    """What is left of one request.
+
+    Attributes:
+        waiting: The first is the call that was shown.
+        made: The calls that needed no approval and have run, described for the model.
+        last_reply: The start of what the agent said last.
+    """
 
     version: int = VERSION
     query: str
@@ -54,6 +60,8 @@ class Record(msgspec.Struct, kw_only=True):
     on_node: bool
     waiting: list[WaitingCall] = []
     answered: list[AnsweredCall] = []
+    made: list[str] = []
+    last_reply: str = ""
 
 
 class _AnyVersion(msgspec.Struct):

@@ -15,6 +15,8 @@ from astromesh_adk._core.results import PendingCall, RunResult
 from astromesh_adk._guardrails.filters import admitted_query
 from astromesh_adk.exceptions import ConfigurationError
 
+_REPLY_CHARACTERS = 2000
+
 
 def approval_tools(agent: Definition | None) -> set[str]:
     tools = python_tools(agent) if agent else {}
@@ -103,13 +105,24 @@ def check_answerable(call: Call, record: Record) -> Definition:
     )
 
 
+def note_turn(record: Record, agent: Definition, result: RunResult) -> None:
+    """An agent with no memory would otherwise repeat the rest of its work after an approval."""
+    skipped = {None, *(c.tool for c in record.waiting), *(a.call.tool for a in record.answered)}
+    skipped |= approval_tools(agent)
+    steps = [step for step in result.steps if step.get("action") not in skipped]
+    record.made += [f"{step['action']} {_quoted(step.get('action_input'))}" for step in steps]
+    record.last_reply = result.answer[:_REPLY_CHARACTERS] or record.last_reply
+
+
 def follow_up_query(record: Record) -> str:
-    """Says everything that the agent needs, so that it needs no memory."""
-    lines = [f"The user asked: {_quoted(record.query)}", "", "These calls needed approval:"]
+    """Says all that the agent needs. The outcomes come first, in case a guardrail cuts it."""
+    lines = ["These calls needed approval:"]
     lines += [f"- {_described(answered.call)} {answered.outcome}" for answered in record.answered]
     lines += [f"- {_described(call)} is still waiting." for call in record.waiting]
-    ending = "Do not make these calls again. Tell the user what happened, and finish the request."
-    return "\n".join([*lines, "", ending])
+    lines.append("Do not make them again. Tell the user what happened, and finish the request.")
+    lines += ["", f"The user asked: {_quoted(record.query)}"]
+    lines += [f"You have already called: {call}" for call in record.made]
+    return "\n".join([*lines, f"You last said: {_quoted(record.last_reply)}"])
 
 
 def outcome_sentence(approved: bool, ok: bool, text: str) -> str:
@@ -124,4 +137,4 @@ def _described(call: WaitingCall) -> str:
 
 def _quoted(value: Any) -> str:
     """JSON keeps a user's or a tool's text on one line, where it cannot pass for another entry."""
-    return json.dumps(value, ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False, default=str)

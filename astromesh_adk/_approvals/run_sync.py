@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import msgspec
 
-from astromesh_adk._agent.call import Call, Decision, new_call
+from astromesh_adk._agent.call import Call, Decision, Origin, new_call
 from astromesh_adk._agent.definition import Definition, python_tools
 from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._agent.targets import choose_target
@@ -107,6 +107,7 @@ class Approvals:
                 new.append(rules.held_elsewhere(call.agent.name, result.pending))
             rules.add_waiting(record, new)
             if record.waiting:
+                rules.note_turn(record, call.agent, result)
                 first, pending_id = record.waiting[0], f"{records.ID_PREFIX}{new_id()}"
                 store.put(self._key(pending_id), msgspec.json.encode(record), records.LIFETIME)
                 result.pending = PendingCall(first.tool, first.arguments, pending_id)
@@ -199,7 +200,7 @@ class Approvals:
         return outcome
 
     def _call_tool(self, owner: Definition, waiting: WaitingCall, record: Record) -> Outcome:
-        origin: Any = "human" if owner is self.call.agent and not self.call.parent else "agent"
+        origin: Origin = "human" if owner is self.call.agent and not self.call.parent else "agent"
         context = msgspec.json.decode(msgspec.json.encode(record.context or {}))  # the tool's own
         ctx = RunContext(record.query, self.call.session_id, context, origin, owner.name)
         tool = python_tools(owner)[waiting.tool]

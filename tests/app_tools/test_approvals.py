@@ -112,6 +112,17 @@ async def test_several_calls_are_offered_in_turn(mode, host, refund, writes):
     assert "Refunded 1." in host.node.model.requests[-1]["messages"][1]["content"]
 
 
+def test_the_agent_is_reminded_of_what_it_has_done_already(host, refund):
+    def open_ticket(topic: str) -> None:
+        raise KeyError("token=SECRET")
+
+    agent = host.agent(refund, open_ticket)
+    query = host.call("open_ticket", topic="cup") + host.propose("refund", number=4) + "/say Wait."
+    told = agent.confirm_sync(agent.run_sync(query)).answer
+    assert told.endswith('already called: open_ticket {"topic": "cup"}\nYou last said: "Wait."')
+    assert "SECRET" not in told
+
+
 @pytest.mark.parametrize("word", ["si", "ok", "yes"])
 def test_no_typed_word_approves(host, refund, writes, word):
     agent = host.agent(refund, system_prompt=host.propose("refund", number=4))
