@@ -38,7 +38,9 @@ from astromesh_adk._tools.outcomes import Outcome
 from astromesh_adk.exceptions import ADKError, RemoteTimeoutError, RemoteUnavailableError
 
 # What a node's gate or a team holds for the sub-agents of the run in progress.
-_held_below: ContextVar[list[WaitingCall]] = ContextVar("astromesh_adk.held_below")
+_held_below: ContextVar[list[WaitingCall] | None] = ContextVar(
+    "astromesh_adk.held_below", default=None
+)
 
 
 @attrs.define
@@ -65,7 +67,8 @@ class Approvals:
             result = self.run_turn(call, self.sink)
             if is_sub_agent and result.pending:
                 held = rules.held_elsewhere(call.agent.name, result.pending, call.session_id)
-                _held_below.get([]).append(held)
+                if (above := _held_below.get()) is not None:
+                    above.append(held)
             return result
         token = _held_below.set(self._held)
         try:
