@@ -1,17 +1,22 @@
 """A run is an `invoke_agent` span, and its models and tools are spans under it."""
 
+import contextlib
+import socket
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
+import uvicorn
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from astromesh_adk import Agent, AgentTeam, ModelError
-from tests.support.hosting import scripted_agent
+from astromesh_adk import Agent, AgentTeam, ModelError, connect
+from astromesh_adk.contrib.asgi import tools_app
+from tests.support.hosting import SECRET, deployed, private_call, scripted_agent
 from tests.support.modes import collect, eventually
 from tests.support.server import hang
 
@@ -75,6 +80,38 @@ async def test_view_run_model_and_python_tool_form_one_trace(ask, host, spans):
     assert [span.name for span in spans.under(tool)] == ["SELECT"]
     assert spans.trace_ids() == {view.context.trace_id}
     assert "PRIVATE" not in "".join(span.to_json() for span in spans.all())
+
+
+@contextlib.contextmanager
+def instrumented(app):
+    """Serves an ASGI app with a span around each request, as its instrumentation would."""
+
+    async def traced(scope, receive, send):
+        with TRACER.start_as_current_span("POST /tools"):
+            await app(scope, receive, send)
+
+    server = uvicorn.Server(uvicorn.Config(traced, lifespan="off", ws="none", log_config=None))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+async def test_a_tool_in_a_web_app_joins_the_runs_trace_and_links_to_its_request(mode, node, spans):
+    agent = scripted_agent(node.model, look_up)
+    with instrumented(tools_app(agent)) as url:
+        connect(node.url, tools_url=url, tools_secret=SECRET)
+        with deployed(node, agent):
+            await mode.run(agent, private_call("look_up", name="Ada"))
+    [run], [tool] = spans.named("invoke_agent"), spans.named("execute_tool look_up")
+    [link] = tool.links
+    assert tool in spans.under(run)
+    assert tool.context.trace_id == run.context.trace_id != link.context.trace_id
+    assert link.context in [request.context for request in spans.named("POST /tools")]
 
 
 async def test_a_nodes_own_tool_and_address(ask, node, spans):
