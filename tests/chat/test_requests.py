@@ -15,6 +15,7 @@ from astromesh_adk.testing import fake_agents
 from tests.chat.support import PNG, data_url, decision_body, message_body, new_id
 from tests.support.modes import Async
 
+JSON = {"Content-Type": "application/json"}
 WORDS = ["user", "assistant", "text", "file", "data", "resolved", "approval-responded", "", ".."]
 URLS = ["data:;base64,", "data:;base64,A", "data:;base64,ñ", "data:,a", "a/b", "\ud800", "\0"]
 VALUES = st.recursive(
@@ -31,9 +32,6 @@ def post(app, content):
             return await client.post("/", content=content, headers=JSON)
 
     return Async.drive(send())
-
-
-JSON = {"Content-Type": "application/json"}
 
 
 def app_for(protocol="chunks", **options):

@@ -1,7 +1,12 @@
 """`sse_response`: hooks, runs that outlive their browser, and streams that the user made."""
 
-import pytest
+import asyncio
 
+import pytest
+from starlette.requests import Request
+
+from astromesh_adk.contrib.asgi import sse_response
+from astromesh_adk.streaming import StreamChunk
 from tests.chat.support import SERVERS, new_id, send, start_site, until
 from tests.support.sse import parse_sse
 
@@ -99,6 +104,34 @@ def test_any_chunks_will_do(site, source):
     assert reply.types[-1] == "done"
     assert hooks()[0]["answer"] == "abc"
     assert ask(site, "a b c", source=source, protocol="ag-ui")[0].answer == "abc"
+
+
+def test_a_team_streams_as_an_agent_does(site, protocol):
+    reply, hooks = ask(site, "hi", agent="pipeline", protocol=protocol)
+    assert reply.answer == "You said: You said: hi"
+    assert hooks()[0]["tokens"] == {"input": 200, "output": 40}
+
+
+def test_a_loop_that_closes_calls_on_error():
+    errors = []
+
+    async def endless():
+        yield StreamChunk("s", 0, "first")
+        await asyncio.Event().wait()
+
+    async def on_error(request, error):
+        errors.append(str(error))
+
+    async def read_a_little():
+        request = Request({"type": "http", "method": "GET", "headers": []})
+        body = sse_response(request, endless(), on_error=on_error).body_iterator
+        while b"first" not in await anext(body):
+            pass
+        await body.aclose()
+        assert errors == []
+
+    asyncio.run(read_a_little())
+    assert errors == ["The run was stopped because the server is shutting down"]
 
 
 def test_chunks_that_end_without_done_are_no_result(site):
