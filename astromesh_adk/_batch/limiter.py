@@ -1,8 +1,8 @@
 """Finds the rate that a server allows from its refusals, and spaces requests to fit it.
 
-It works like TCP's congestion control. There is no limit until the first 429. The rate then doubles
-until the next one. After that, each refusal cuts it a little, and it climbs back along a cubic
-curve that stays longest just under the rate that was refused.
+It works like TCP's congestion control. There is no limit until the first 429. The rate then starts
+from what got through, and keeps doubling. Each later refusal cuts it a little, and it climbs back
+along a cubic curve that stays longest just under the rate that was refused.
 
 Every method takes the time as an argument, and the caller holds the lock.
 """
@@ -15,7 +15,6 @@ import attrs
 from astromesh_adk._http import retries
 
 _CUT = 0.12  # the share of the rate that a refusal takes away
-_DOUBLING_TIME = 0.5
 _LOWEST_RATE = 1 / 60
 
 
@@ -38,7 +37,9 @@ class Period:
     def rate_at(self, now: float) -> float:
         age = max(0.0, now - self.start)
         if self.recovery is None:
-            return self.rate * min(math.exp2(min(age / _DOUBLING_TIME, 60)), 1 + self.sent)
+            # A burst that got through is a good first guess, and a single request is none.
+            doublings = age / min(0.5 + self.rate / 10, 3.0)
+            return self.rate * min(math.exp2(min(doublings, 60)), 1 + self.sent)
         return self.rate * (1 + _CUT * (age / self.recovery - 1) ** 3)
 
 
