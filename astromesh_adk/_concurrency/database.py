@@ -1,4 +1,4 @@
-"""Gives back the Django connections that users' code opens on our threads.
+"""Keeps users' code on our threads from using up Django's database connections.
 
 Django closes a connection at the end of a request, which one of our threads never sees.
 """
@@ -16,19 +16,17 @@ logger = logging.getLogger("astromesh_adk")
 
 
 def open_connections() -> list[Any]:
-    """Returns the current thread's open connections if it is one of ours, and otherwise none."""
+    """Returns the current thread's open connections."""
     connections = getattr(sys.modules.get("django.db"), "connections", None)
-    if (
-        connections is None
-        or threading.current_thread().name != THREAD_NAME
-        or not sys.modules["django.conf"].settings.configured
-    ):
+    if connections is None or not sys.modules["django.conf"].settings.configured:
         return []
     return [each for each in connections.all(initialized_only=True) if each.connection is not None]
 
 
 def call_and_release(function: Callable[[], T]) -> T:
-    """Closes the connections that the function opens. Any that were open are still in use."""
+    """On one of our threads, closes the connections that the function opens, and no others."""
+    if threading.current_thread().name != THREAD_NAME:
+        return function()
     in_use = open_connections()
     try:
         return function()
@@ -39,3 +37,19 @@ def call_and_release(function: Callable[[], T]) -> T:
                     connection.close()
             except Exception:  # which must not replace the function's own outcome
                 logger.warning("A database connection could not be closed", exc_info=True)
+
+
+def pool_is_used_up() -> bool:
+    """Whether a PostgreSQL pool has no connection left to give.
+
+    Views may hold them all, each while it waits for a run. The runs' functions then have to share
+    their view's connection, or they would wait for ever.
+    """
+    backend = getattr(
+        sys.modules.get("django.db.backends.postgresql.base"), "DatabaseWrapper", None
+    )
+    for pool in list(getattr(backend, "_connection_pools", {}).values()):
+        stats = pool.get_stats()
+        if not stats["pool_available"] and stats["pool_size"] >= stats["pool_max"]:
+            return True
+    return False

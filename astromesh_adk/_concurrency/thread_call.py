@@ -1,10 +1,12 @@
 """A function that one thread asks another to run."""
 
 import contextvars
+import functools
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Executor, Future
 from typing import Any
 
 from astromesh_adk._concurrency.fork import start_thread
@@ -22,6 +24,7 @@ class ThreadCall:
         self, function: Callable[[], Any], context: contextvars.Context | None = None
     ) -> None:
         self.outcome: Future[Any] = Future()
+        self.thread: int | None = None  # the one that runs it
         self._function = function
         self._context = own_context(context)
 
@@ -32,6 +35,7 @@ class ThreadCall:
     def run(self) -> None:
         if not self.outcome.set_running_or_notify_cancel():
             return
+        self.thread = threading.get_ident()
         try:
             self.outcome.set_result(self._context.run(self._function))
         except StopIteration as error:  # which an asyncio future cannot hold
@@ -63,3 +67,22 @@ class ThreadExecutor:
             self.waiting.popleft().run()
         finally:
             self._busy_thread = None
+
+
+def send_async_orm_to(post: Callable[[ThreadCall], None]) -> None:
+    """Has Django's async ORM, in this task, run in a thread that waits for it.
+
+    `async_to_sync` does the same. Otherwise the ORM would queue for an ASGI request's own thread,
+    which may be the one that waits.
+    """
+    if asgiref := sys.modules.get("asgiref.sync"):
+        asgiref.AsyncToSync.executors.current = _Poster(post)
+
+
+class _Poster(Executor):
+    def __init__(self, post: Callable[[ThreadCall], None]) -> None:
+        self._post = post
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        self._post(call := ThreadCall(functools.partial(function, *args, **kwargs)))
+        return call.outcome

@@ -5,13 +5,14 @@ import contextvars
 import functools
 import inspect
 import queue
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
-from astromesh_adk._concurrency.database import call_and_release, open_connections
-from astromesh_adk._concurrency.thread_call import ThreadCall
+from astromesh_adk._concurrency.database import call_and_release, open_connections, pool_is_used_up
+from astromesh_adk._concurrency.thread_call import ThreadCall, send_async_orm_to
 from astromesh_adk.exceptions import ConfigurationError
 
 # The queue of a handler's thread that holds a database connection while it waits for the run. Its
@@ -31,9 +32,11 @@ async def call_user(
         context = contextvars.copy_context()
         context.run(_waiting.set, None)
         thread_call = ThreadCall(functools.partial(call_and_release, function), context)
-        if (waiting := _waiting.get()) and hand_over is not ThreadCall.start:
+        if hand_over is ThreadCall.start:
+            thread_call.start()
+        elif waiting := _waiting.get():
             waiting[0].put(thread_call)
-        else:
+        elif not (pool_is_used_up() and await _ran_in_request_thread(thread_call)):
             thread_call.start()
         value = await asyncio.wrap_future(thread_call.outcome)
         return await value if inspect.isawaitable(value) else value
@@ -41,6 +44,23 @@ async def call_user(
         if (task := asyncio.current_task()) and not task.cancelling():
             raise RuntimeError("the function awaited something that was cancelled") from error
         raise
+
+
+async def _ran_in_request_thread(thread_call: ThreadCall) -> bool:
+    """Makes the call in the thread where an ASGI request uses the ORM, if that has a connection."""
+
+    def run_if_connected() -> bool:
+        if connected := bool(open_connections()):
+            thread_call.run()
+        return connected
+
+    asgiref = sys.modules["asgiref.sync"]
+    request = asgiref.SyncToAsync.thread_sensitive_context.get(None)
+    executor = request and asgiref.SyncToAsync.context_to_thread_executor.get(request)
+    # A sync view that calls `asyncio.run` is in that thread already, and cannot be asked.
+    if not executor or threading.current_thread() in getattr(executor, "_threads", ()):
+        return False
+    return bool(await asgiref.sync_to_async(run_if_connected)())
 
 
 async def node_output(returned: Any, name: str) -> Any:
@@ -70,6 +90,8 @@ class Bridge:
 
         async def sharing(waiting: list[Any], *args: Any) -> Any:
             _waiting.set(waiting)
+            if waiting:
+                send_async_orm_to(lambda call: waiting[0].put(call) if waiting else call.start())
             try:
                 return await unless_closed(*args)
             finally:

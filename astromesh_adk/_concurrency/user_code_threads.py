@@ -3,16 +3,15 @@
 import contextvars
 import functools
 import inspect
-import sys
 import threading
 import types
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Executor, Future
+from concurrent.futures import Future
 from typing import Any
 
 from astromesh_adk._concurrency.database import call_and_release, open_connections
 from astromesh_adk._concurrency.tasks_threads import Signal, outcome_of, time_left
-from astromesh_adk._concurrency.thread_call import ThreadCall, ThreadExecutor
+from astromesh_adk._concurrency.thread_call import ThreadCall, ThreadExecutor, send_async_orm_to
 from astromesh_adk.exceptions import ConfigurationError
 
 _NOT_RUN = types.CoroutineType, types.GeneratorType, types.AsyncGeneratorType
@@ -30,13 +29,16 @@ def call_user(
     time_left()
     # A handler that holds a connection shares it, or enough of them would starve their own tools.
     if hand_over is None or (hand_over is not ThreadCall.start and open_connections()):
-        value = call_and_release(function)
+        value, hand_over = call_and_release(function), None
     else:
         hand_over(thread_call := ThreadCall(functools.partial(call_and_release, function)))
+        ran_here = thread_call.thread == threading.get_ident()
         value = outcome_of(thread_call)
+        if ran_here or hand_over is ThreadCall.start:
+            hand_over = None
     time_left()
     if inspect.isawaitable(value):
-        return call_and_release(functools.partial(_await_in_thread, value))
+        return call_and_release(functools.partial(_await_in_thread, value, hand_over))
     return value
 
 
@@ -75,15 +77,6 @@ class Bridge:
         """Nothing to do: each call has the run's deadline and cancellation in its context."""
 
 
-class _AsExecutor(Executor):
-    def __init__(self, executor: ThreadExecutor) -> None:
-        self._executor = executor
-
-    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
-        self._executor.submit(call := ThreadCall(functools.partial(function, *args, **kwargs)))
-        return call.outcome
-
-
 async def _in_waiting_thread(post: Callable[[ThreadCall], None], thread_call: ThreadCall) -> Any:
     import asyncio
 
@@ -91,19 +84,19 @@ async def _in_waiting_thread(post: Callable[[ThreadCall], None], thread_call: Th
     return await asyncio.wrap_future(thread_call.outcome)
 
 
-def _await_in_thread(awaitable: Awaitable[Any]) -> Any:
+def _await_in_thread(awaitable: Awaitable[Any], reader: Callable[[ThreadCall], None] | None) -> Any:
     """The loop gets its own thread: this one may have a loop, or Django's ORM, to look after."""
     import asyncio  # only here, so that plain blocking programs never load it
 
     changed = Signal()
     executor = ThreadExecutor(changed.notify)
 
+    def run_orm(call: ThreadCall) -> None:
+        executor.submit(ThreadCall(functools.partial(reader, call)) if reader else call)
+
     async def main() -> Any:
         _helper.set((threading.get_ident(), executor.submit))
-        if asgiref := sys.modules.get("asgiref.sync"):
-            # As under `async_to_sync`, Django's async ORM runs in the thread that waits. In a
-            # sync view under ASGI, it would otherwise queue for that same thread for ever.
-            asgiref.AsyncToSync.executors.current = _AsExecutor(executor)
+        send_async_orm_to(run_orm)
         task = asyncio.ensure_future(awaitable)
         asyncio.wrap_future(given_up).add_done_callback(lambda _: task.cancel())
         try:

@@ -12,6 +12,7 @@ from astromesh_adk._agent.hooks_async import system_prompt_of
 from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._agent.targets import choose_target
 from astromesh_adk._concurrency.background_async import EventSink
+from astromesh_adk._concurrency.database import pool_is_used_up
 from astromesh_adk._concurrency.tasks_asyncio import Returns
 from astromesh_adk._concurrency.thread_call import ThreadCall
 from astromesh_adk._concurrency.user_code_asyncio import Bridge, call_user
@@ -119,7 +120,8 @@ class LocalRun:
             return None
         handler = functools.partial(self._agent.handle, self._ctx)
         # Apart from a stream's producer, so that a stuck handler cannot hold up the deadline.
-        answer = await call_user(handler, ThreadCall.start if self._sink else None)
+        apart = ThreadCall.start if self._sink else None
+        answer = await call_user(handler, self._reader if pool_is_used_up() else apart)
         if isinstance(answer, RunResult):
             return answer.answer
         return None if answer is None else require_text(answer, "what a handler returns")

@@ -13,6 +13,7 @@ from astromesh_adk._agent.hooks_sync import system_prompt_of
 from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._agent.targets import choose_target
 from astromesh_adk._concurrency.background_sync import EventSink
+from astromesh_adk._concurrency.database import pool_is_used_up
 from astromesh_adk._concurrency.tasks_threads import Returns
 from astromesh_adk._concurrency.thread_call import ThreadCall
 from astromesh_adk._concurrency.user_code_threads import Bridge, call_user
@@ -120,7 +121,8 @@ class LocalRun:
             return None
         handler = functools.partial(self._agent.handle, self._ctx)
         # Apart from a stream's producer, so that a stuck handler cannot hold up the deadline.
-        answer = call_user(handler, ThreadCall.start if self._sink else None)
+        apart = ThreadCall.start if self._sink else None
+        answer = call_user(handler, self._reader if pool_is_used_up() else apart)
         if isinstance(answer, RunResult):
             return answer.answer
         return None if answer is None else require_text(answer, "what a handler returns")

@@ -143,8 +143,6 @@ class Tool(Generic[P, R]):
         """
         return self._arguments.schema
 
-    schema = parameters_schema
-
     if TYPE_CHECKING:
         parameters: Any
     else:

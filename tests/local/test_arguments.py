@@ -322,10 +322,10 @@ class Lookup(Tool):
     description = "Looks up."
 
     def __init__(self, schema):
-        self.given = schema
+        self.schema = schema
 
     def parameters(self):
-        return self.given
+        return self.schema
 
     def execute(self, args, ctx=None):
         return args

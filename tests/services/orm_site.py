@@ -94,6 +94,21 @@ def stream_sync(request, name):
     return answers([list(AGENTS[name].stream_sync(request.GET["q"]))[-1].result])
 
 
+async def holding_run(request, name):
+    await count_async()  # as for the signed-in user
+    return await run(request, name)
+
+
+async def holding_stream(request, name):
+    await count_async()
+    return answers([[event async for event in AGENTS[name].stream(request.GET["q"])][-1].result])
+
+
+def holding_stream_sync(request, name):
+    count()
+    return stream_sync(request, name)
+
+
 def in_transaction(request, name):
     with transaction.atomic():
         ContentType.objects.create(app_label="shop", model="new")
@@ -126,7 +141,16 @@ async def free(request):
 urlpatterns = [
     *(
         path(f"{view.__name__}/<name>", view)
-        for view in (run, batch, batch_sync, stream_sync, in_transaction)
+        for view in (
+            run,
+            batch,
+            batch_sync,
+            stream_sync,
+            in_transaction,
+            holding_run,
+            holding_stream,
+            holding_stream_sync,
+        )
     ),
     path("events", events),
     path("ping", ping),

@@ -55,7 +55,7 @@ def site(database_port):
     with (
         scripted_model() as model,
         uvicorn(app, ROOT, DATABASE_PORT=str(database_port), MODEL_URL=model.url) as url,
-        httpx.Client(base_url=url, timeout=100, trust_env=False, limits=httpx.Limits()) as client,
+        httpx.Client(base_url=url, timeout=40, trust_env=False, limits=httpx.Limits()) as client,
     ):
 
         def get(path, q=""):
@@ -75,6 +75,16 @@ def test_two_hundred_runs_leave_the_pool_to_other_views(site, view, agent):
             assert site("ping") == 30
             time.sleep(0.05)
     assert [answer for run in runs for answer in run.result()] == [THIRTY] * 200
+    assert site("free") == 4
+
+
+@pytest.mark.parametrize("agent", ["plain", "handled"])
+@pytest.mark.parametrize("view", ["holding_run", "holding_stream", "holding_stream_sync"])
+def test_views_that_hold_every_connection_do_not_starve_their_tools(site, view, agent):
+    queries = ["/call count\n/call count_async\n/call count"] * 24
+    with ThreadPoolExecutor(12) as pool:
+        answers = list(pool.map(site, [f"{view}/{agent}"] * 24, queries))
+    assert answers == [["The tool said: 30 | 30 | 30"]] * 24
     assert site("free") == 4
 
 
