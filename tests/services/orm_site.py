@@ -2,6 +2,7 @@
 
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import django
 from asgiref.sync import sync_to_async
@@ -33,10 +34,16 @@ django.setup()
 
 from django.contrib.contenttypes.models import ContentType  # noqa: E402
 
-with connection.schema_editor() as editor:
-    editor.create_model(ContentType)
-ContentType.objects.bulk_create(ContentType(app_label="shop", model=n) for n in range(30))
-connection.close()
+
+def create_table():
+    with connection.schema_editor() as editor:
+        editor.create_model(ContentType)
+    ContentType.objects.bulk_create(ContentType(app_label="shop", model=n) for n in range(30))
+    connection.close()
+
+
+with ThreadPoolExecutor() as thread:  # an older uvicorn imports this module on its loop
+    thread.submit(create_table).result()
 
 
 def count():
