@@ -16,6 +16,12 @@ def paid_run(outcome: Outcome) -> RunResult | None:
     return outcome.result if isinstance(outcome, ADKError) else outcome
 
 
+def _reported_usage(outcome: Outcome) -> RunResult | None:
+    """A run that broke off before it reported any tokens says nothing about what runs cost."""
+    run = paid_run(outcome)
+    return run if run and (run is outcome or any(run.tokens.values())) else None
+
+
 @attrs.define
 class Spending:
     """The usage of some runs. `cost` leaves out what has no known price."""
@@ -25,8 +31,7 @@ class Spending:
     tokens: int = 0
 
     def add(self, outcome: Outcome) -> None:
-        run = paid_run(outcome)
-        if run and (run is outcome or any(run.tokens.values())):
+        if run := _reported_usage(outcome):
             self.runs += 1
             self.cost += run.cost or sum(entry.get("cost") or 0.0 for entry in run.by_model)
             self.tokens += run.tokens.get("input", 0) + run.tokens.get("output", 0)
@@ -55,7 +60,7 @@ class Budget:
         self.check_prices(outcome)
 
     def check_prices(self, outcome: Outcome) -> None:
-        if self._max_cost < math.inf and (run := paid_run(outcome)):
+        if self._max_cost < math.inf and (run := _reported_usage(outcome)):
             self._unpriced = self._unpriced or _unpriced_in(run)
 
     def has_room_beside(self, running: int) -> bool:

@@ -6,11 +6,13 @@ import sqlite3
 import threading
 from typing import Any, NamedTuple
 
+import attrs
+
 from astromesh_adk._agent.call import Call
 from astromesh_adk._batch import records
 from astromesh_adk._batch.budget import Spending, paid_run
 from astromesh_adk._batch.rules import Item, Outcome
-from astromesh_adk.exceptions import ADKError, ConfigurationError, ConnectionLostError, OutputError
+from astromesh_adk.exceptions import ADKError, ConfigurationError, ConnectionLostError
 
 APPLICATION_ID = int.from_bytes(b"ADKB")
 VERSION = 1
@@ -164,10 +166,10 @@ class Checkpoint:
     def record(self, key: Key, outcome: Outcome, may_have_started: bool) -> None:
         spent, run = Spending(), paid_run(outcome)
         spent.add(outcome)
-        result = records.dump_result(run) if run else None
-        if isinstance(outcome, OutputError) or not isinstance(outcome, ADKError):
-            state, error = "done", None
-        else:
+        # Typed output is read from the answer again, as a type need not survive a round trip.
+        result = records.dump_result(attrs.evolve(run, output=None)) if run else None
+        state, error = "done", None
+        if isinstance(outcome, ADKError):
             state, error = "failed" if may_have_started else "unsent", records.dump_error(outcome)
         self._execute(_WRITE, *key, state, spent.cost, spent.tokens, error, result)
 

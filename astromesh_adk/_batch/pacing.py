@@ -36,6 +36,12 @@ class Server:
         self.lost: RemoteError | None = None
         self._rate = rate
         self._trouble_began: float | None = None
+        self._last_trouble = 0.0
+
+    def forget_old_trouble(self, now: float) -> None:
+        """A slow input can leave a long gap, which is no sign that the trouble has lasted."""
+        if now - self._last_trouble > retries.PATIENCE:
+            self.lost = self._trouble_began = None
 
     def answered(self) -> None:
         self.answers += 1
@@ -43,7 +49,7 @@ class Server:
 
     def is_worth_waiting_for(self, error: RemoteError, now: float) -> bool:
         """Notes a failure that any request would have met."""
-        self._trouble_began = self._trouble_began or now
+        self._trouble_began, self._last_trouble = self._trouble_began or now, now
         if now - self._trouble_began > retries.PATIENCE and not (self.in_flight or self.lost):
             self.lost = error
             self.limiter = Limiter(self._rate, now)  # which ends the wait of all in the old queue
@@ -85,6 +91,8 @@ class PacedAttempts(FollowedAttempts):
     ) -> None:
         super().__init__(delivery, url, operation, deadline, may_repeat)
         self._server = pacer.server(url)
+        with self._server.lock:
+            self._server.forget_old_trouble(time.monotonic())
         self._limiter = self._server.limiter
         self._ticket: int | None = None
         self._queued_at = 0.0

@@ -78,8 +78,6 @@ def _digest(value: object) -> str:
 
 
 def dump_result(result: RunResult) -> str:
-    # Typed output is read from the answer again, as a type need not survive a round trip.
-    result = attrs.evolve(result, output=None)
     try:
         fields = result.to_dict()
     except ConfigurationError:
@@ -116,7 +114,9 @@ def load_outcome(result_json: str | None, error_json: str | None, call: Call) ->
             return error.with_traceback(None)
         return result
     fields = json.loads(error_json or "")
-    kind = getattr(exceptions, fields.pop("type"))
-    failure: ADKError = kind(fields.pop("message"))
+    kind, message = getattr(exceptions, fields.pop("type")), fields.pop("message")
+    if kind is OutputError and result:
+        return OutputError(message, result, message.partition(": ")[2])
+    failure: ADKError = kind(message)
     vars(failure).update(fields, result=result)
     return failure

@@ -1,6 +1,7 @@
 """Runs an agent as a Celery task that never repeats a run."""
 
 import contextvars
+import json
 import random
 import weakref
 from collections.abc import Iterator, Mapping
@@ -10,6 +11,7 @@ from astromesh_adk._agent.call import RunOptions, new_call
 from astromesh_adk._batch.delivery import Delivery
 from astromesh_adk._batch.failures import is_locked
 from astromesh_adk._batch.pacing import LOCK_SECONDS
+from astromesh_adk._batch.records import dump_result
 from astromesh_adk._batch.sending_sync import send
 from astromesh_adk._core.extras import needs_extra
 from astromesh_adk.agents import Agent
@@ -89,7 +91,7 @@ def agent_task(
                 "happened. It was not sent again."
             )
         if not isinstance(outcome, ADKError):
-            return outcome.to_dict()
+            return dict(json.loads(dump_result(outcome)))
         if not delivery.may_have_started and (countdown := _countdown(outcome, request.retries)):
             raise task.retry(exc=outcome, countdown=countdown)
         if isinstance(outcome, OutputError):

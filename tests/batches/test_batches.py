@@ -1,6 +1,7 @@
 import asyncio
 import collections
 import contextvars
+import gc
 import itertools
 import sys
 import threading
@@ -141,14 +142,16 @@ async def test_the_iterator_is_lazy_and_closing_it_stops_the_work(mode, serve):
 
 
 @pytest.mark.slow
-async def test_100_000_queries_in_flat_memory(mode):
+async def test_a_long_job_with_a_checkpoint_has_flat_memory(mode, path):
     with fake_agents({"echo": "ok"}) as fake:
-        most = before = sys.getallocatedblocks()
-        async for index, _ in mode.iter_many(ECHO, map(str, range(100_000))):
+        blocks = []
+        items = ({"query": "q", "session_id": str(number)} for number in range(10_000))
+        async for index, _ in mode.iter_many(ECHO, items, checkpoint=path):
             fake.calls.clear()
-            if index % 5000 == 0:
-                most = max(most, sys.getallocatedblocks())
-    assert most - before < 30_000
+            if index % 2000 == 1999:
+                gc.collect()
+                blocks.append(sys.getallocatedblocks())
+    assert max(blocks) - blocks[0] < 4000
 
 
 async def test_an_input_that_fails_loses_no_answer(mode, serve):

@@ -8,6 +8,7 @@ from astromesh_adk import (
     Agent,
     AgentTeam,
     ConfigurationError,
+    ConnectionLostError,
     LocalRuntime,
     ModelError,
     OutputError,
@@ -63,7 +64,7 @@ async def test_a_local_run_that_fails_midway_counts(mode, model):
     assert [type(error) for error in outcomes] == [ModelError] * 2 + [ADKError] * 3
 
 
-@pytest.mark.parametrize("ending", ["raises", "times out"])
+@pytest.mark.parametrize("ending", ["raises", pytest.param("times out", marks=pytest.mark.slow)])
 async def test_a_handler_that_fails_after_its_model_call_counts(mode, model, ending):
     @agent("a", "vllm/x", model_config={"endpoint": model.url})
     async def careless(ctx):
@@ -107,6 +108,13 @@ async def test_a_node_that_knows_no_price_is_sent_one_item(mode, serve, path, pr
         assert {type(error) for error in rest} == {ConfigurationError}
         assert "priced has no known price" in str(rest[0])
     assert len(server.requests) == 1
+
+
+async def test_a_run_that_broke_off_before_its_usage_stops_nothing(mode):
+    lost = ConnectionLostError("dropped")
+    lost.result = RunResult("half an answ", cost=None)
+    with fake_agents({"echo": lambda call: lost if call.query == "bad" else "fine"}):
+        assert answers(await mode.run_many(ECHO, ["bad", "good"], max_cost=1))[1] == "fine"
 
 
 async def test_an_unknown_cost_suits_a_token_budget_and_the_bar(mode, capsys):

@@ -79,6 +79,15 @@ async def test_typed_output_comes_back_as_it_was_first_read(mode, serve, path):
     assert len(server.requests) == 2
 
 
+async def test_a_members_bad_output_does_not_come_back_as_an_answer(mode, serve, path):
+    serve()
+    team = AgentTeam("pair", "pipeline", [Agent("pricer", output_type=Price), ECHO])
+    (first,) = await mode.run_many(team, ["no JSON"], checkpoint=path)
+    (again,) = await mode.run_many(team, ["no JSON"], checkpoint=path)
+    assert type(again) is type(first) is OutputError
+    assert again.result == first.result
+
+
 async def test_an_answer_is_kept_whatever_its_steps_hold(mode, path):
     def weigh(amount: float) -> str:
         """Weighs it."""
@@ -217,6 +226,7 @@ async def test_a_loop_that_was_left_with_break_frees_the_file(mode, serve, path)
     assert answers(await mode.run_many(ECHO, numbers(3), checkpoint=path)) == numbers(3)
 
 
+@pytest.mark.slow
 def test_a_result_is_recorded_before_a_slow_reader_asks_for_it(serve, path):
     script = """
         import os, sys, time

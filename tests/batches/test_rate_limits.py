@@ -19,6 +19,7 @@ from tests.batches.gateways import (
     queries_of,
     refuse,
 )
+from tests.support.modes import collect
 from tests.support.server import echo, hang, in_turn
 
 ECHO = Agent("echo")
@@ -45,6 +46,7 @@ async def test_a_single_run_with_no_deadline_gives_up_too(mode, serve, impatient
         await mode.run(ECHO, "hi", timeout=None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("retry_after", [None, 0.1])
 async def test_every_item_gets_through_a_gateways_limit_once(mode, serve, retry_after):
     serve(gateway := TokenBucket(100, 50, retry_after=retry_after))
@@ -54,7 +56,7 @@ async def test_every_item_gets_through_a_gateways_limit_once(mode, serve, retry_
 
 
 async def test_a_local_agents_provider_is_paced_too(mode, serve):
-    provider = serve(gateway := TokenBucket(50, 20, completion))
+    provider = serve(gateway := TokenBucket(100, 35, completion))
     local = Agent("a", "vllm/x", model_config={"endpoint": provider.url})
     outcomes = await mode.run_many(local, numbers(50), runtime=LocalRuntime())
     assert answers(outcomes) == numbers(50)
@@ -78,17 +80,17 @@ async def test_retry_after_holds_back_the_whole_batch(mode, serve):
 
     started = time.monotonic()
     serve(in_turn(refuse(429, Retry_After=0.6), note))
-    await mode.run_many(ECHO, numbers(3), 2)
+    await mode.run_many(ECHO, numbers(3), 2, rate=100)
     assert arrivals["2"] - started >= 0.6
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("is_local", [False, True])
 async def test_waiting_for_a_turn_does_not_use_up_the_timeout(mode, serve, is_local):
-    server = serve(in_turn(refuse(429, Retry_After=2), completion if is_local else echo))
+    server = serve(in_turn(refuse(429, Retry_After=1.2), completion if is_local else echo))
     agent = Agent("a", "vllm/x", model_config={"endpoint": server.url})
     runtime = LocalRuntime() if is_local else None
-    assert answers(await mode.run_many(agent, ["a"], timeout=1.5, runtime=runtime)) == ["a"]
+    assert answers(await mode.run_many(agent, ["a"], timeout=1, runtime=runtime)) == ["a"]
 
 
 async def test_the_timeout_still_ends_an_item_that_has_waited(mode, serve):
@@ -100,10 +102,21 @@ async def test_the_timeout_still_ends_an_item_that_has_waited(mode, serve):
 @pytest.mark.parametrize("headers", [{}, {"Retry_After": 0.05}, {"Retry_After": 86400}])
 async def test_a_429_that_never_lifts_stops_the_batch(mode, serve, impatient, headers):
     server = serve(refuse(429, "Quota used up", **headers))
-    outcomes = await mode.run_many(ECHO, numbers(500))
+    outcomes = await mode.run_many(ECHO, numbers(500), rate=200)
     assert all(error.status == 429 and "Quota used up" in str(error) for error in outcomes)
     assert "Not sent" in str(outcomes[-1])
     assert len(server.requests) < 100
+
+
+async def test_an_old_failure_does_not_shorten_the_wait_for_a_new_one(mode, serve, impatient):
+    async def slow_input():
+        yield "early"
+        await mode.sleep(0.6)
+        yield "late"
+
+    serve(in_turn(refuse(502), refuse(429), echo))
+    outcomes = dict(await collect(mode.iter_many(ECHO, mode.source(slow_input()), rate=100)))
+    assert answers([outcomes[1]]) == ["late"]
 
 
 async def test_an_item_that_is_always_refused_fails_alone(mode, serve, impatient):

@@ -17,6 +17,7 @@ from astromesh_adk import (
     connect,
 )
 from astromesh_adk._batch import pacing
+from astromesh_adk._http import retries
 from tests.batches.gateways import answers, by_query, numbers, queries_of, refuse
 from tests.support.nodes import start_node
 from tests.support.server import Server, dead_url, echo, reserved_port
@@ -42,9 +43,8 @@ async def test_sending_stops_when_every_item_would_fail(mode, serve, code, detai
     assert len(server.requests) <= most
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("is_local", [False, True])
-async def test_sending_stops_when_the_server_is_unreachable(mode, is_local):
+async def test_sending_stops_when_the_server_is_unreachable(mode, impatient, is_local):
     url = dead_url()
     connect(url)
     agent = Agent("a", "vllm/x", model_config={"endpoint": url})
@@ -94,15 +94,15 @@ async def test_a_key_that_expires_midway_is_renewed(mode, serve):
     assert len(server.requests) > 200
 
 
-@pytest.mark.slow
-async def test_a_restart_of_the_node_is_waited_out(mode):
+async def test_a_restart_of_the_node_is_waited_out(mode, monkeypatch):
+    monkeypatch.setattr(retries, "LONGEST_BACKOFF", 0.02)  # so that the usual retries are soon over
     port = reserved_port()
     connect(f"http://127.0.0.1:{port}")
     outcomes = mode.iter_many(ECHO, numbers(5), 1)
     with Server(lambda peer: peer.answer(peer.accept(), {"Connection": "close"}), port=port):
         await anext(outcomes)
     restarted = []
-    restart = threading.Timer(2, lambda: restarted.append(Server(port=port)))
+    restart = threading.Timer(0.4, lambda: restarted.append(Server(port=port)))
     restart.start()
     rest = [outcome async for _, outcome in outcomes]
     restart.join()
