@@ -80,8 +80,9 @@ async def test_for_a_public_address_the_model_sees_each_real_schema(mode, node, 
     shown = functions_shown(node)
     assert list(shown) == ["app_find_order", "app_ship", "app_ping"]
     assert shown["app_find_order"]["description"] == "Finds an order, such as {{ 7 }}."
-    assert shown["app_find_order"]["parameters"]["properties"] == find_order.schema["properties"]
-    assert shown["app_find_order"]["parameters"]["required"] == ["number"]
+    parameters = shown["app_find_order"]["parameters"]
+    assert parameters["properties"] == find_order.parameters_schema["properties"]
+    assert parameters["required"] == ["number"]
     assert node.model.requests[-1]["messages"][0]["content"] == "Be brief."
     accepts = jsonschema.Draft202012Validator(shown["app_ship"]["parameters"]).is_valid
     assert accepts({"to": {"street": "A", "within": {"street": "B"}}})
@@ -127,7 +128,7 @@ async def test_for_a_private_address_the_prompt_has_the_signatures(mode, node, d
     prompt = node.model.requests[-1]["messages"][0]["content"]
     assert prompt.startswith("Be brief.\n\n")
     assert "Finds an order, such as {{ 7 }}.\nPath: /Find-Order\n" in prompt
-    assert json.loads(prompt.rpartition("Body: ")[2]) == find_order.schema
+    assert json.loads(prompt.rpartition("Body: ")[2]) == find_order.parameters_schema
 
 
 @pytest.mark.parametrize("limit", [100, 12_000])
