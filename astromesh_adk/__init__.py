@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from astromesh_adk._agent.attachments import Attachment
-from astromesh_adk._agent.call import Origin, RunOptions, Via
+from astromesh_adk._agent.call import Origin, RunOptions, StreamOptions, Via
 from astromesh_adk._agent.callbacks import Callbacks
 from astromesh_adk._agent.definition import AgentOptions, AgentTool
 from astromesh_adk._agent.runtime import LocalRuntime
@@ -102,6 +102,7 @@ __all__ = [
     "RunResult",
     "RunStream",
     "StreamEvent",
+    "StreamOptions",
     "TeamPattern",
     "Tool",
     "ToolError",

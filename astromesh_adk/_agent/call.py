@@ -45,6 +45,22 @@ class RunOptions(TypedDict, total=False):
     callbacks: Callbacks | Sequence[Callbacks] | None
 
 
+class StreamOptions(RunOptions, total=False):
+    """The keywords that a stream takes, besides those of `RunOptions`.
+
+    Attributes:
+        via: How to reach a node. "auto", the default, takes the WebSocket unless that would lose
+            something: `context`, `connections`, Python tools or the agent's chain. Over "http",
+            the node's events come when the run has finished.
+        tool_results: If True, the stream yields a `tool_result` event when each tool call ends.
+        stream_steps: If False, the stream yields no `step` events.
+    """
+
+    via: Via
+    tool_results: bool
+    stream_steps: bool
+
+
 @attrs.frozen
 class Decision:
     """A person's answer to a pending call. `shown` is what they saw, if the caller knows that."""

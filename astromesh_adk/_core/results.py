@@ -72,7 +72,8 @@ class RunResult(Generic[OutputT]):
     Attributes:
         answer: The agent's answer, or a guardrail's refusal.
         steps: Dicts with `thought`, `action`, `action_input`, `observation` and `result`.
-        trace: The run's spans. None after a WebSocket stream.
+        trace: The run's spans. A node's WebSocket sends none, so after such a stream it is
+            None unless callbacks or OpenTelemetry watched the run.
         cost: The sum over `by_model`, in dollars. None if a paid model has no known price.
         tokens: `{"input": ..., "output": ...}`.
         latency_ms: The whole call, measured on the client.

@@ -51,7 +51,8 @@ def test_twins_have_the_same_signatures(name):
 
 def test_every_async_method_of_an_agent_has_a_twin():
     does_no_io = {"as_tool", "bind", "handle", "to_manifest"}
-    names = {name for name in methods(Agent) if not name.endswith("_sync")} - does_no_io
+    hooks = {"on_after_run", "on_before_run", "on_tool_call", "system_prompt_fn"}
+    names = {name for name in methods(Agent) if not name.endswith("_sync")} - does_no_io - hooks
     assert {f"{name}_sync" for name in names} <= methods(Agent).keys()
 
 
