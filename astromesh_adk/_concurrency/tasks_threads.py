@@ -55,6 +55,7 @@ def restores_context(function: F) -> F:
     """Marks where a call enters, so that a signal handler's exception leaves nothing of it behind.
 
     Such an exception can come between setting a context variable and the `try` that resets it.
+    Each of our variables has a default, and a name that starts with the package's.
     """
 
     @functools.wraps(function)
@@ -65,8 +66,7 @@ def restores_context(function: F) -> F:
         except BaseException:
             for variable in contextvars.copy_context():
                 if variable.name.startswith("astromesh_adk."):
-                    with contextlib.suppress(LookupError):  # it had no value, and has no default
-                        variable.set(before.run(variable.get))
+                    variable.set(before.run(variable.get))
             raise
 
     return cast(F, call)

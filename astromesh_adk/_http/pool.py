@@ -4,9 +4,7 @@ httpx's own pool looks at every connection for every request, which is quadratic
 Here each connection has a transport to itself, and only idle ones are listed.
 """
 
-import threading
 import time
-from collections import deque
 from collections.abc import Hashable
 from typing import Any, NamedTuple, Protocol
 
@@ -30,42 +28,48 @@ class Poolable(Protocol):
 
 
 class Pool:
-    """Idle things, handed out newest first. No timer runs: old ones go when the pool is used."""
+    """Idle things, handed out newest first. No timer runs: old ones go when the pool is used.
+
+    It has no lock, which a fork or a signal handler's exception could leave held. Whoever pops
+    an item from the dictionary owns it.
+    """
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
-        self._idle: deque[tuple[float, Route, Hashable, Poolable]] = deque()
-        self._lock = threading.Lock()
+        self._idle: dict[Poolable, tuple[float, Route, Hashable]] = {}
 
     def take(self, route: Route, purpose: Hashable = None) -> Any:
         """Returns one that was given with that route and purpose, or None."""
-        too_old = time.monotonic() - self._seconds
-        with self._lock:
-            while self._idle and self._idle[0][0] < too_old:
-                self._idle.popleft()[3].hang_up()
-            for age, (_, its_route, its_purpose, item) in enumerate(reversed(self._idle), 1):
-                if its_purpose == purpose and its_route == route:
-                    del self._idle[-age]
-                    return item
+        self._trim()
+        for item, (_, its_route, its_purpose) in reversed(self._idle.copy().items()):
+            if its_purpose == purpose and its_route == route and self._claim(item):
+                return item
         return None
 
     def give(self, item: Poolable, route: Route, purpose: Hashable = None) -> None:
-        with self._lock:
-            self._idle.append((time.monotonic(), route, purpose, item))
-            if len(self._idle) > MAX_IDLE:
-                self._idle.popleft()[3].hang_up()
+        self._idle[item] = time.monotonic(), route, purpose
+        if len(self._idle) > MAX_IDLE:
+            self._trim()
 
     def close(self, route: Route | None) -> None:
-        with self._lock:
-            for entry in list(self._idle):
-                if route in (None, entry[1]):
-                    self._idle.remove(entry)
-                    entry[3].hang_up()
+        for item, (_, its_route, _) in self._idle.copy().items():
+            if route in (None, its_route) and self._claim(item):
+                item.hang_up()
 
     def forget(self) -> None:
-        """Takes no lock: after a fork, a thread that no longer exists may hold it."""
-        for entry in list(self._idle):
-            entry[3].drop()
+        for item in self._idle.copy():
+            item.drop()
+
+    def _claim(self, item: Poolable) -> bool:
+        return self._idle.pop(item, None) is not None
+
+    def _trim(self) -> None:
+        too_old = time.monotonic() - self._seconds
+        for item, (given, _, _) in self._idle.copy().items():
+            if given >= too_old and len(self._idle) <= MAX_IDLE:
+                break
+            if self._claim(item):
+                item.hang_up()
 
 
 class Handshakes(NamedTuple):

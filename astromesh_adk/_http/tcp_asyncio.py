@@ -125,8 +125,8 @@ async def _close_with_loop(
     try:
         yield
     finally:
-        _pools.pop(loop, None)
-        if not loop.is_closed():
+        # In a forked child it is not listed, and a goodbye would end the parent's sockets.
+        if _pools.pop(loop, None) and not loop.is_closed():
             pools.close()
             await asyncio.sleep(0)  # lets the transports close their sockets
 

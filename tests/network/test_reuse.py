@@ -11,6 +11,7 @@ from astromesh_adk import Agent, ConnectionLostError, RemoteError, connect, remo
 from astromesh_adk._http import pool, socket_async, socket_sync
 from benchmarks.relay import Relay
 from tests.support.modes import collect, eventually
+from tests.support.processes import run_python
 from tests.support.server import CLOSE, PING, PONG, TEXT, echo, event, frame, in_turn, our_threads
 
 ECHO = Agent("echo")
@@ -110,6 +111,33 @@ def test_a_socket_stays_on_its_loop(serve):
             runner.run(collect(ECHO.stream("hi", "session")))
         list(ECHO.stream_sync("hi", "session"))
     assert turns(server) == [0, 0, 0]
+
+
+def test_a_forked_child_neither_uses_nor_closes_its_parents_sockets(serve):
+    script = """
+        import asyncio, os, sys
+        from astromesh_adk import Agent, connect
+
+        async def turn(query):
+            return [event async for event in Agent("a").stream(query, "async")]
+
+        connect(sys.argv[1])
+        with asyncio.Runner() as runner:
+            list(Agent("a").stream_sync("parent", "blocking"))
+            runner.run(turn("parent"))
+            if child := os.fork():
+                os.waitpid(child, 0)
+                list(Agent("a").stream_sync("parent", "blocking"))
+                runner.run(turn("parent"))
+            else:
+                list(Agent("a").stream_sync("child", "blocking"))
+                asyncio.run(turn("child"))
+                os._exit(0)
+    """
+    server = serve()
+    run_python(script, server.url)
+    assert queries(server) == ["parent"] * 2 + ["child"] * 2 + ["parent"] * 2
+    assert turns(server) == [0, 0, 0, 0, 1, 1]
 
 
 async def test_two_turns_at_once_do_not_share_a_socket(mode, turn, serve):
