@@ -1,0 +1,24 @@
+site_name: astromesh_adk
+docs_dir: docs/reference
+site_dir: dist/reference
+use_directory_urls: false
+strict: true
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [., generated]
+          options:
+            docstring_style: google
+            docstring_options:
+              warn_missing_types: false
+            inherited_members: true
+            members_order: source
+            merge_init_into_class: true
+            filters: ["!^_"]
+            separate_signature: true
+            show_overloads: false
+            show_root_heading: true
+            show_signature_annotations: true
+            show_source: false
