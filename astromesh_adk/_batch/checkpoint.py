@@ -74,7 +74,9 @@ class Checkpoint:
             # Closing a descriptor of a file that exists would drop the lock of a job that has it.
             with contextlib.suppress(FileExistsError):
                 os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-            self._db = sqlite3.connect(path, 0, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(
+                path, timeout=0, isolation_level=None, check_same_thread=False
+            )
             try:
                 self._prepare(records.describe_job(template))
             except BaseException:

@@ -65,7 +65,7 @@ def fingerprint(item: Item) -> str:
     ]
     try:
         return _digest([item.id, call.query, item.session, call.context or {}, attached])
-    except ENCODE_ERRORS as error:
+    except (TypeError, RecursionError) as error:
         raise ConfigurationError(
             f"With a checkpoint, the context must be JSON, so that a change can be seen: {error}"
         ) from None

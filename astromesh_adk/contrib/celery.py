@@ -27,7 +27,6 @@ from astromesh_adk.exceptions import (
 with needs_extra("celery", "astromesh_adk.contrib.celery"):
     from celery import Celery, Task, states
     from celery.backends.base import DisabledBackend
-    from celery.backends.redis import RedisBackend
     from celery.backends.rpc import RPCBackend
     from celery.exceptions import Ignore
 
@@ -136,7 +135,8 @@ class _Claim:
 
     def _take(self) -> bool:
         backend = self._backend
-        if isinstance(backend, RedisBackend):  # in one step, which Celery's own interface lacks
+        # Redis can do it in one step. Its backend is known by name, as importing it needs redis.
+        if any(kind.__name__ == "RedisBackend" for kind in type(backend).__mro__):
             key, seconds = backend.get_key_for_task(self._id), backend.expires or None
             return bool(backend.client.set(key, "{}", nx=True, ex=seconds))
         if backend.get_state(self._id) != states.PENDING:
