@@ -18,6 +18,7 @@ plugins:
             merge_init_into_class: true
             filters: ["!^_"]
             separate_signature: true
+            show_if_no_docstring: true
             show_overloads: false
             show_root_heading: true
             show_signature_annotations: true

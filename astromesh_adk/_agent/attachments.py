@@ -11,6 +11,7 @@ from astromesh_adk._core.checks import require_text
 from astromesh_adk.exceptions import ConfigurationError
 
 Attachment: TypeAlias = str | os.PathLike[str] | bytes
+"""An image or a PDF: its path, its bytes, or the URL of an image."""
 ContentPart: TypeAlias = dict[str, Any]
 
 MAX_ATTACHED_BYTES = 20 * 2**20

@@ -19,7 +19,9 @@ from astromesh_adk._core.results import PendingCall
 from astromesh_adk.exceptions import ConfigurationError
 
 Origin: TypeAlias = Literal["human", "agent"]
+"""Who is speaking in a turn."""
 Via: TypeAlias = Literal["auto", "websocket", "http"]
+"""How a stream travels to a node."""
 
 # "agent" inside a local tool or handler, so that a model's "ok" confirms nothing.
 default_origin: ContextVar[Origin] = ContextVar("astromesh_adk.origin", default="human")
