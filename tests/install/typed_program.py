@@ -77,6 +77,8 @@ def blocking() -> None:
     assert_type(billing.run_sync("q", timeout=5).output, Invoice)
     outcomes = support.run_many_sync(["q", {"query": "q"}], output_type=Invoice)
     assert_type(outcomes, list[RunResult[Invoice] | ADKError])
+    for _, outcome in billing.iter_many_sync(["q"], checkpoint="job.db", max_cost=5):
+        assert_type(outcome, RunResult[Invoice] | ADKError)
     with support.stream_sync("q", output_type=Invoice) as stream:
         assert_type(next(stream), StreamEvent)
         assert_type(next(sync.sse_events(stream)), str)
