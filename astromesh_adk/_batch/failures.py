@@ -74,7 +74,9 @@ def _is_missing(agent_name: str, detail: object) -> bool:
 def is_locked(error: object) -> bool:
     """After three model failures in a row, the node refuses that agent's runs for a minute."""
     detail = error.detail if isinstance(error, RemoteError) else None
-    return isinstance(detail, dict) and detail.get("error") == "model_no_eligible_provider"
+    if isinstance(detail, dict):
+        return detail.get("error") == "model_no_eligible_provider"
+    return "No model provider is eligible" in str(detail)  # a chain or a WebSocket has no code
 
 
 def is_down(error: RemoteError | ModelError) -> bool:

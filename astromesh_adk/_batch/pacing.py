@@ -55,6 +55,10 @@ class Server:
             self.limiter = Limiter(self._rate, now)  # which ends the wait of all in the old queue
         return not self.lost
 
+    def wait_out_lock(self) -> None:
+        with self.lock:
+            self.limiter.pause(LOCK_SECONDS, time.monotonic())
+
     def back_off(self, error: RemoteError, now: float) -> None:
         """Pauses for as long as the trouble has lasted, so that each pause doubles that time."""
         lasted = now - (self._trouble_began or now)

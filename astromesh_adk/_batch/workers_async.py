@@ -12,7 +12,9 @@ from astromesh_adk._batch.sending_async import send
 from astromesh_adk._concurrency.queue_async import ClosableQueue, QueueClosed
 from astromesh_adk._concurrency.tasks_asyncio import Signal, Worker
 from astromesh_adk._core.deadline import QueueTime, queue_time
-from astromesh_adk.exceptions import ADKError
+from astromesh_adk.exceptions import ADKError, RemoteError
+
+_MOST_LOCKS = 3  # the node says the same to an item that none of its models can take
 
 
 class Workers:
@@ -68,10 +70,15 @@ class Workers:
         return outcome
 
     async def _deliver(self, delivery: Delivery) -> Outcome:
-        """Runs the call, and runs it again for as long as it only meets the node's lock."""
+        """Runs the call, and runs it again if it has only met the node's lock."""
         pacer = self._schedule.pacer
-        while True:
+        for _ in range(_MOST_LOCKS):
             queue_time.set(QueueTime())
             outcome = await send(delivery, functools.partial(PacedAttempts, pacer))
-            if not is_locked(outcome) or delivery.may_have_started or pacer.has_lost_a_server:
-                return outcome
+            if not (isinstance(outcome, RemoteError) and is_locked(outcome)):
+                break
+            if outcome.status is None and outcome.url:  # so the retry rules have not seen it
+                pacer.server(outcome.url).wait_out_lock()
+            if delivery.may_have_started or pacer.has_lost_a_server:
+                break
+        return outcome

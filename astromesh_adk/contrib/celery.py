@@ -57,7 +57,7 @@ def agent_task(
         agent: An agent or a team. It runs where it would in the worker's process.
         name: The task's name, by default "astromesh_adk." and the agent's.
         max_retries: How often to try again. None means without end.
-        options: As on `Agent.run`. They stay in the worker, and never reach the broker.
+        **options: As on `Agent.run`. They stay in the worker, and never reach the broker.
 
     Raises:
         ConfigurationError: An option is not valid, or the app already has a task of that name.

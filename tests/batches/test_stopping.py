@@ -19,10 +19,11 @@ from astromesh_adk import (
 from astromesh_adk._batch import pacing
 from astromesh_adk._http import retries
 from tests.batches.gateways import answers, by_query, numbers, queries_of, refuse
-from tests.support.nodes import start_node
+from tests.support.nodes import AGENTS, start_node
 from tests.support.server import Server, dead_url, echo, reserved_port
 
 ECHO = Agent("echo")
+MODES = ("async", "blocking")
 LOCKED = {"error": "model_no_eligible_provider"}
 
 
@@ -156,18 +157,35 @@ def quick_node(tmp_path_factory):
         "ModelRouter.CIRCUIT_BREAKER_COOLDOWN_S = 2\n"
     )
     clock = {"tools": [{"type": "builtin", "name": "datetime_now"}]}
-    agents = {f"{name}-{mode}": clock for name in "ab" for mode in ("async", "blocking")}
+    agents = {f"{name}_{mode}": clock for name in "abc" for mode in MODES}
+    agents |= {f"chained_{mode}": AGENTS["chained"] for mode in MODES} | {"echo": {}}
     with start_node(agents, PYTHONPATH=str(folder)) as node:
         yield node
 
 
 @pytest.mark.slow
-async def test_the_nodes_lock_is_waited_out(mode, quick_node, short_lock):
+async def test_the_nodes_lock_is_waited_out(mode, quick_node, monkeypatch):
+    monkeypatch.setattr(pacing, "LOCK_SECONDS", 1.1)  # so the first wait is too short
     connect(quick_node.url)
     queries = ["/fail 500"] * 3 + [f"/say {number}" for number in range(3)]
-    outcomes = await mode.run_many(Agent(f"a-{mode.name}"), queries, 1)
+    outcomes = await mode.run_many(Agent(f"a_{mode.name}"), queries, 1)
     assert [error.detail["error"] for error in outcomes[:3]] == ["model_all_providers_failed"] * 3
     assert answers(outcomes[3:]) == numbers(3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "attachments"), [("chained", None), ("c", [b"GIF89a"])])
+async def test_a_lock_that_comes_with_no_status_is_waited_out_too(
+    mode, quick_node, monkeypatch, name, attachments
+):
+    monkeypatch.setattr(pacing, "LOCK_SECONDS", 2)
+    connect(quick_node.url)
+    queries = ["/fail 500"] * 3 + [f"/say {number}" for number in range(3)]
+    agent = Agent(f"{name}_{mode.name}")
+    outcomes = await mode.run_many(agent, queries, 1, attachments=attachments)
+    # A chain's trace is in a session of its own, so the item that met the lock stays failed.
+    first = 1 if name == "chained" else 0
+    assert answers(outcomes[3 + first :]) == numbers(3)[first:]
 
 
 @pytest.mark.slow
@@ -177,7 +195,7 @@ async def test_a_run_that_the_lock_caught_after_a_tool_is_not_sent_again(
     connect(quick_node.url)
     # Its model asks for a tool only once the other three have failed and locked the agent.
     query = f"/sleep 1\n/call datetime_now {{}}\n{mode.name}"
-    caught, *_ = await mode.run_many(Agent(f"b-{mode.name}"), [query, *["/fail 500"] * 3])
+    caught, *_ = await mode.run_many(Agent(f"b_{mode.name}"), [query, *["/fail 500"] * 3])
     assert caught.detail["error"] == LOCKED["error"]
     assert sum(mode.name in str(sent["messages"]) for sent in quick_node.model.requests) == 1
 
