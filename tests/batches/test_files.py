@@ -88,6 +88,15 @@ def test_it_resumes_and_sends_a_failed_row_again_only_if_asked(batch, server):
     assert queries_of(server) == ["a", "b", "c", "b"]
 
 
+def test_a_small_cost_is_written_out_and_a_note_is_a_sentence_of_its_own(batch):
+    with fake_agents({"echo": lambda call: RunResult("ok", cost=2.7e-05 / int(call.query))}):
+        for _ in range(2):
+            batch("query\n1\n0\n", status=1)
+    cheap, failed = written()
+    assert cheap["cost"] == "0.000027"
+    assert "ZeroDivisionError. This is from the checkpoint" in failed["error"]
+
+
 def test_a_budget_and_named_columns(batch, server):
     content = "Ticket,Text,Thread,id\n1,a,x,7\n2,b,x,7\n3,c,x,7\n"
     flags = "--query-column=text", "--id-column=ticket", "--session-column=thread"

@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -25,7 +26,8 @@ def outcome_cells(outcome: Outcome, is_typed: bool) -> Row:
     """Returns the columns to add to a row. A run that did not really answer gets an error."""
     run, error = paid_run(outcome), None
     if isinstance(outcome, ADKError):
-        error = " ".join([str(outcome), *getattr(outcome, "__notes__", ())])
+        *earlier, last = str(outcome), *getattr(outcome, "__notes__", ())
+        error = ". ".join([*(sentence.removesuffix(".") for sentence in earlier), last])
     elif outcome.blocked:
         error = f"A guardrail blocked the run ({(outcome.guardrail or {}).get('rule')})"
     elif outcome.pending:
@@ -102,6 +104,8 @@ def _write_csv(file: TextIO, columns: list[str], rows: Iterable[Row], delimiter:
 
 
 def _cell(value: Any) -> str:
+    if isinstance(value, float) and abs(value) < 1:
+        return f"{Decimal(repr(value)):f}"  # a cost of 0.000027, not 2.7e-05
     text = value if isinstance(value, str) else "" if value is None else _json(value)
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
