@@ -26,8 +26,9 @@ def outcome_cells(outcome: Outcome, is_typed: bool) -> Row:
     """Returns the columns to add to a row. A run that did not really answer gets an error."""
     run, error = paid_run(outcome), None
     if isinstance(outcome, ADKError):
-        *earlier, last = str(outcome), *getattr(outcome, "__notes__", ())
-        error = ". ".join([*(sentence.removesuffix(".") for sentence in earlier), last])
+        error = str(outcome)
+        for note in getattr(outcome, "__notes__", ()):
+            error = f"{error.removesuffix('.')}. {note}"
     elif outcome.blocked:
         error = f"A guardrail blocked the run ({(outcome.guardrail or {}).get('rule')})"
     elif outcome.pending:
