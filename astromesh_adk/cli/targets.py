@@ -79,6 +79,9 @@ def _import_file(path: Path) -> ModuleType:
     while (root / "__init__.py").exists() and root != root.parent:
         root = root.parent
     sys.path.insert(0, str(root))
+    if os.environ.get("DJANGO_SETTINGS_MODULE"):  # or the file could not import its models
+        sys.path.append(os.getcwd())
+        importlib.import_module("django").setup()
     package = ".".join(path.parent.relative_to(root).parts)
     # Alone, a file could have the name of a module that is already loaded.
     name = f"{package}.{path.stem}" if package else f"_astromesh_{path.stem}"
