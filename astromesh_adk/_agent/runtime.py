@@ -29,7 +29,9 @@ class LocalRuntime:
     Args:
         max_turns: How many exchanges a session keeps; the oldest go first.
         max_sessions: How many sessions are kept; the least recently used goes first.
-        verify, proxy, max_bytes: As on `connect`, for the calls to models.
+        verify: Which certificates to trust in calls to models, as on `connect`.
+        proxy: The proxy for calls to models, as on `connect`.
+        max_bytes: The limit for a reply from a model, as on `connect`.
 
     Raises:
         ConfigurationError: An argument is not valid.
