@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 
 from astromesh_adk._core.json import encode
+from astromesh_adk._core.results import RunResult
 from astromesh_adk._core.shapes import refuse
 from astromesh_adk._guardrails.rules import GUARDRAILS, RULE_TYPES, SIDES, spelled_out
 from astromesh_adk.exceptions import ConfigurationError
@@ -41,6 +42,9 @@ class Blocked(Exception):
         super().__init__(f"The guardrail {rule.type} stopped the run: {reason}")
         self.answer = rule.message
         self.guardrail = {"direction": direction, "rule": rule.type, "reason": reason}
+
+    def result(self) -> RunResult:
+        return RunResult(self.answer, blocked=True, guardrail=self.guardrail)
 
 
 @attrs.frozen
@@ -86,6 +90,10 @@ class Guardrails:
     output: tuple[Rule, ...] = ()
     budget: Rule | None = None
 
+    @property
+    def filters_output(self) -> bool:
+        return any(rule.action != "warn" for rule in self.output)
+
     def apply(self, side: str, text: str) -> tuple[str, dict[str, Any]]:
         """Returns the filtered text and the attributes for its span, or raises `Blocked`."""
         rules = self.input if side == "input" else self.output
@@ -101,6 +109,22 @@ class Guardrails:
                 redactions += found if rule.action == "redact" else 0
         types = [rule.type for rule in rules]
         return text, {"rules": types, "redactions": redactions, "warnings": warnings}
+
+    def shown(self, text: str, blocked: str = WITHHELD) -> str:
+        """Returns what may be seen of a thought or of a tool's result. Neither stops a run."""
+        try:
+            return self.apply("output", text)[0] if text and self.output else text
+        except Blocked:
+            return blocked
+
+    def shown_step(self, step: dict[str, Any]) -> dict[str, Any]:
+        texts = step.keys() & {"thought", "observation", "result"} if self.output else ()
+        return step | {field: self.shown(step[field]) for field in texts}
+
+    def shown_run(self, result: RunResult) -> RunResult:
+        """Returns a finished run as the output rules leave it, or raises `Blocked`."""
+        answer, _ = self.apply("output", result.answer)
+        return attrs.evolve(result, answer=answer, steps=list(map(self.shown_step, result.steps)))
 
 
 _NO_GUARDRAILS = Guardrails()
@@ -124,8 +148,8 @@ def admitted_query(guardrails: Any, query: str) -> str:
 def shown_result(guardrails: Any, text: str) -> str:
     """Returns what the caller may see of a tool's result that no run has filtered."""
     try:
-        return read_guardrails(guardrails).apply("output", text)[0]
-    except (Blocked, ConfigurationError):  # the latter for rules that only a newer node knows
+        return read_guardrails(guardrails).shown(text)
+    except ConfigurationError:  # for rules that only a newer node knows
         return WITHHELD
 
 

@@ -1,7 +1,6 @@
 """Holds one local run to its agent's guardrails."""
 
 import contextlib
-import functools
 import re
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol, TypeAlias
@@ -10,7 +9,8 @@ import attrs
 
 from astromesh_adk._agent.call import Call
 from astromesh_adk._core.results import RunResult
-from astromesh_adk._guardrails.filters import WITHHELD, Blocked, read_guardrails
+from astromesh_adk._guardrails.filters import Blocked, read_guardrails
+from astromesh_adk.exceptions import ADKError, ModelError, OutputError
 
 OnText: TypeAlias = Callable[[str], None]
 
@@ -27,6 +27,7 @@ class RunGuard:
     """Filters what goes into a run and what comes out of it.
 
     Attributes:
+        rules: The agent's guardrails.
         query: The call's query, after the input rules.
         refused_query: Whether an input rule blocked it, so that it must not be remembered.
         content: The message for the model, with that query in it.
@@ -34,21 +35,17 @@ class RunGuard:
     """
 
     def __init__(self, call: Call, recorder: Recorder) -> None:
-        self._rules = read_guardrails(call.agent.guardrails)
-        self._filters_output = any(rule.action != "warn" for rule in self._rules.output)
+        self.rules = read_guardrails(call.agent.guardrails)
         self._recorder = recorder
-        # One answer is needed three times: in the stream, the result and the last step.
-        apply = self._rules.apply
-        self._filtered = functools.lru_cache(maxsize=4)(apply) if self._filters_output else apply
         self.block: Blocked | None = None
-        self.query = self._apply("input", call.query) if self._rules.input else call.query
+        self.query = self._apply("input", call.query) if self.rules.input else call.query
         self.refused_query = self.block is not None
-        self.content = (attrs.evolve(call, query=self.query) if self._rules.input else call).content
+        self.content = (attrs.evolve(call, query=self.query) if self.rules.input else call).content
 
     @contextlib.contextmanager
     def model_call(self, on_text: OnText | None = None) -> Iterator[OnText | None]:
         """Raises `Blocked` if the budget is spent, or else yields `on_text` behind the rules."""
-        if (budget := self._rules.budget) and not self.block:
+        if (budget := self.rules.budget) and not self.block:
             tokens = self._recorder.result("").tokens
             spent = tokens["output"] + tokens["input"] * budget.counts_input
             if spent >= budget.limit:
@@ -56,9 +53,9 @@ class RunGuard:
                 self.block = Blocked("run", budget, reason)
         if self.block:
             raise self.block
-        if on_text and self._filters_output:
-            by_word = all(rule.word_by_word for rule in self._rules.output)
-            held = _HeldText(lambda text: on_text(self.shown(text, blocked="")), by_word)
+        if on_text and self.rules.filters_output:
+            by_word = all(rule.word_by_word for rule in self.rules.output)
+            held = _HeldText(lambda text: on_text(self.rules.shown(text, blocked="")), by_word)
             yield held.add
             held.release()
         else:
@@ -66,34 +63,37 @@ class RunGuard:
 
     def final_answer(self, answer: str) -> str:
         """Returns the answer after the output rules, or the message of the rule that blocks."""
-        if self._rules.output and not self.block:
+        if self.rules.output and not self.block:
             answer = self._apply("output", answer)
         return self.block.answer if self.block else answer
 
-    def shown(self, text: str, blocked: str = WITHHELD) -> str:
-        """Returns what may be seen of a thought or of a tool's result, which stops no run."""
-        if not (text and self._filters_output):
-            return text
-        try:
-            return self._filtered("output", text)[0]
-        except Blocked:
-            return blocked
+    def shown(self, text: str) -> str:
+        return self.rules.shown(text)
 
     def released(self, result: RunResult) -> RunResult:
         """Takes out of a result's steps what the caller must not see, and marks a block."""
         if self.block:
             result.steps, result.blocked, result.guardrail = [], True, self.block.guardrail
-        elif self._filters_output:
-            fields = ("thought", "observation", "result")
-            result.steps = [
-                step | {field: self.shown(step[field]) for field in fields} for step in result.steps
-            ]
+        elif self.rules.output:
+            result.steps = list(map(self.rules.shown_step, result.steps))
         return result
+
+    def attach(self, error: ADKError, so_far: RunResult) -> None:
+        """Gives an error the unfinished run, and takes from it any text that no rule has seen."""
+        if not self.rules.filters_output:
+            # An OutputError keeps the run that it is about, which a handler has started.
+            error.result = error.result if isinstance(error, OutputError) else so_far
+            return
+        error.result = so_far
+        if isinstance(error, ModelError) and isinstance(error.detail, dict):
+            error.detail.pop("text", None)  # no rule can judge half a reply
+        elif isinstance(error, ModelError) and isinstance(error.detail, list):
+            error.detail = so_far.steps  # in place of a sub-agent's
 
     def _apply(self, side: str, text: str) -> str:
         with self._recorder.span(f"guardrails.{side}") as attributes:
             try:
-                text, counts = self._filtered(side, text)
+                text, counts = self.rules.apply(side, text)
                 attributes.update(counts)
             except Blocked as block:
                 self.block, text = block, ""
