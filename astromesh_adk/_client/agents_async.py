@@ -15,7 +15,6 @@ from astromesh_adk.exceptions import ConfigurationError
 from astromesh_node_api import models
 from astromesh_node_api.api.agents import (
     create_agent,
-    delete_agent,
     deploy_agent,
     get_agent,
     get_chain,
@@ -70,8 +69,8 @@ class Agents(Resource):
         return await self._send(pause_agent.build(name))
 
     async def delete(self, name: str) -> models.NamedStatus:
-        """Removes the agent, and its file on the node."""
-        return await self._send(delete_agent.build(name))
+        """Removes the agent, and its file on the node. An agent that a chain names is refused."""
+        return await self._deployer().delete(name)
 
     async def chain(self, name: str) -> models.ChainGraph:
         """Returns the agents that run after this one. Without a chain, the node answers 404."""

@@ -1,6 +1,7 @@
 """The check that every agent's manifest passes before anything is sent."""
 
 import fnmatch
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -64,7 +65,10 @@ def _name_of(content: Manifest, source: str) -> str:
             raise ConfigurationError(f"{source} has kind {kind!r}, not 'Agent'")
         case {"metadata": {"name": name}, "spec": dict()}:
             name = path_segment(name, f"metadata.name in {source}")
-            if ".." in name or not name.isprintable() or len(name.encode()) > _MAX_NAME_BYTES:
+            if (
+                re.search(r"\.\.|[\x00-\x1f\x7f-\x9f]", name)
+                or len(name.encode()) > _MAX_NAME_BYTES
+            ):
                 raise ConfigurationError(
                     f"metadata.name in {source} cannot hold '..' or a control character, or be "
                     f"over {_MAX_NAME_BYTES} bytes long"
@@ -83,6 +87,7 @@ def _problems(content: Manifest) -> Iterator[Problem]:
     yield from _pattern_problems(spec)
     yield from _role_problems(spec)
     yield from _tool_name_problems(spec)
+    yield from _chain_name_problems(content["metadata"]["name"], spec)
 
 
 def _pattern_problems(spec: dict[str, Any]) -> Iterator[Problem]:
@@ -133,6 +138,17 @@ def _tool_name_problems(spec: dict[str, Any]) -> Iterator[Problem]:
         if (name := part(entry, str, "tool")) and name not in names:
             hint = shapes.nearest(name, names)
             yield Problem(f"spec.prefetch[{index}].tool", f"is not a tool of this agent. {hint}")
+
+
+def _chain_name_problems(name: str, spec: dict[str, Any]) -> Iterator[Problem]:
+    """The node turns `output.` into `steps.NAME.output.`, in which Jinja takes - for a minus."""
+    templates = [
+        f"{part(link, str, 'input') or '{{ output.answer }}'} {part(link, str, 'when')}"
+        for link in part(spec, list, "chain", "on_complete")
+    ]
+    if not name.isidentifier() and any(re.search(r"\boutput\.", text) for text in templates):
+        advice = "Name it with letters, digits and _ only, starting with a letter."
+        yield Problem("spec.chain", f"could not read the output of {name!r}. {advice}")
 
 
 def part(value: Any, kind: type, *keys: str) -> Any:

@@ -8,7 +8,7 @@ from astromesh_adk._agent.definition import AgentTool, Definition, has_handler, 
 from astromesh_adk._agent.targets import endpoint_in_effect
 from astromesh_adk._app_tools import address
 from astromesh_adk._app_tools.tree import members_of
-from astromesh_adk._core.checks import require_text, warn
+from astromesh_adk._core.checks import require_text
 from astromesh_adk._core.schemas import output_schema
 from astromesh_adk._guardrails.rules import spelled_out
 from astromesh_adk._local.providers import Model, models_of
@@ -28,6 +28,7 @@ def check_definition(
     drop_python_tools: bool,
     templated: bool,
     unchecked: Sequence[str],
+    drop_handlers: bool = False,
     tools_url: str | None = None,
 ) -> CheckedManifest:
     """Returns the agent's manifest, checked. `tools_url` replaces the address in effect."""
@@ -36,6 +37,8 @@ def check_definition(
             f"{agent.name!r} defines system_prompt_fn, which a node cannot call. Write the prompt "
             "as a Jinja template of the run's context, and deploy it with templated=True."
         )
+    if not (drop_handlers or drop_python_tools):
+        _refuse_handlers(agent)
     primary, *fallback = map(_model_block, models_of(agent))
     python_blocks, signatures = describe_tools(
         agent,
@@ -66,10 +69,24 @@ def check_definition(
         "spec": {key: block for key, block in spec.items() if block},
     }
     source = f"the agent {agent.name!r}"
-    checked = check_content(plain_manifest(manifest, source), source, unchecked)
-    if has_handler(agent) and not drop_python_tools:
-        warn(f"The handler of {agent.name!r} stays here: a node runs only its own loop.")
-    return checked
+    return check_content(plain_manifest(manifest, source), source, unchecked)
+
+
+def _refuse_handlers(agent: Definition) -> None:
+    """Refuses code that a run on a node would skip, since it may be a filter or an access check."""
+    skipped = [f"the handler of {agent.name!r}"] if has_handler(agent) else []
+    # An agent's own hooks fire in the caller's process, but a node asks sub-agents by itself.
+    skipped += [
+        f"{hook} of the sub-agent {tool.agent.name!r}"
+        for tool in tools_of(agent)
+        for hook in ("on_before_run", "on_after_run")
+        if isinstance(tool, AgentTool) and hook_of(tool.agent, hook)
+    ]
+    if skipped:
+        raise ConfigurationError(
+            f"A node runs only its own loop, so it would skip {' and '.join(skipped)}. Move that "
+            "code into a tool or a guardrail. To deploy without it, pass drop_handlers=True."
+        )
 
 
 def _literal(text: str) -> str:

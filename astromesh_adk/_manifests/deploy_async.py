@@ -4,15 +4,17 @@ import contextlib
 from collections.abc import Sequence
 from typing import TypeVar
 
+import attrs
+
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.shapes import Problem
-from astromesh_adk._http.secrets import restore_secrets
+from astromesh_adk._http.secrets import restore_secrets, secrets_in
 from astromesh_adk._http.transport_async import send
 from astromesh_adk._manifests import references
 from astromesh_adk._manifests.changes import Change
 from astromesh_adk._manifests.check import CheckedManifest, part
 from astromesh_adk._manifests.sources import Manifest
-from astromesh_adk.exceptions import AgentNotFoundError, RemoteError
+from astromesh_adk.exceptions import AgentNotFoundError, ConfigurationError, RemoteError
 from astromesh_node_api import models
 from astromesh_node_api.api.agents import (
     create_agent,
@@ -49,8 +51,7 @@ class Deployer:
             ConfigurationError: The manifests do not fit with each other, or with those on the node.
         """
         references.in_deploy_order(manifests, {})  # what is wrong in itself needs no request
-        listed = (await self._send(list_agents.build())).agents
-        statuses = {agent.name: agent.status for agent in listed}
+        statuses = await self._statuses()
         # A new chain also deepens every chain that leads to its agent, and only a draft has one.
         new_chain = not going_live and any(references.links(each.content) for each in manifests)
         stored = await self._stored(manifests, statuses, everyone=new_chain)
@@ -72,14 +73,37 @@ class Deployer:
         """Makes the new manifest live. If it does not build, the earlier one is put back."""
         # Unlike an update, a create leaves the running version in place until the deploy.
         await self._send(create_agent.build(body=change.new))
+        # An error from the build may quote the manifest.
+        secrets = (
+            *self._endpoint.fixed_secrets,
+            *secrets_in([change.new, change.earlier]).values(),
+        )
+        masking = Deployer(attrs.evolve(self._endpoint, fixed_secrets=secrets), self._timeout)
         try:
-            return await self._send(deploy_agent.build(change.name))
+            return await masking._send(deploy_agent.build(change.name))
         except RemoteError as error:
             try:
-                await self._put_back(change)
+                await masking._put_back(change)
             except RemoteError as second:
                 error.add_note(f"The earlier manifest could not be put back: {second}")
             raise
+
+    async def delete(self, name: str) -> models.NamedStatus:
+        """Removes an agent, unless a chain names it."""
+        operation = delete_agent.build(name)
+        stored = await self._stored([], await self._statuses(), everyone=True)
+        heads = [head for head in stored if name in references.links(stored[head]).values()]
+        if name in stored and (heads := sorted(set(heads) - {name})):
+            raise ConfigurationError(
+                f"{name!r} is in the chain of {', '.join(map(repr, heads))}. A node can neither "
+                "start nor deploy while a chain names a missing agent, so change or delete those "
+                "agents first."
+            )
+        return await self._send(operation)
+
+    async def _statuses(self) -> dict[str, str]:
+        listed = (await self._send(list_agents.build())).agents
+        return {agent.name: agent.status for agent in listed}
 
     async def _stored(
         self, manifests: Sequence[CheckedManifest], statuses: dict[str, str], everyone: bool

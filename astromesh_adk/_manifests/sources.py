@@ -1,6 +1,7 @@
 """Reads a manifest from a mapping or a YAML file, within the limits on its size."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -48,7 +49,7 @@ def load_yaml(path: Path) -> Any:
         _limit_events(yaml.parse(data, loader_class), str(path))
         loader: Any = loader_class(data)
         while loader.check_node():
-            _refuse_repeated_keys(node := loader.get_node(), set())
+            _check_keys(node := loader.get_node(), path, set())
             if (document := loader.construct_document(node)) is not None:
                 documents.append(document)
     except ConfigurationError:
@@ -58,17 +59,28 @@ def load_yaml(path: Path) -> Any:
     except yaml.MarkedYAMLError as error:
         # Not str(error): it quotes the line, which may hold a key.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise ConfigurationError(f"{path}, line {line}: {error.problem}") from None
+        raise ConfigurationError(f"{path}, line {line}: {_explain(error.problem)}") from None
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1
         raise ConfigurationError(f"{path}, line {line}: not UTF-8 text ({error.reason})") from None
-    except (ValueError, RecursionError) as error:  # such as the date 2027-13-01
-        raise ConfigurationError(f"{path}, {error}") from None
-    except (AttributeError, LookupError):  # what PyYAML raises for `!!bool maybe`
-        raise ConfigurationError(f"{path} has a value that does not fit its !!tag") from None
+    except RecursionError:
+        raise _too_large(str(path)) from None
+    except (AttributeError, LookupError, ValueError):  # PyYAML's own message quotes the value
+        raise ConfigurationError(
+            f"{path} has a date or number that is not valid, or a value that does not fit its !!tag"
+        ) from None
     if len(documents) > 1:
         raise ConfigurationError(f"{path} holds {len(documents)} manifests: give each its own file")
     return documents[0] if documents else None
+
+
+def _explain(problem: str | None) -> str:
+    """Rewords those of PyYAML's messages that hide the cause, or could quote a password."""
+    if re.search("undefined (alias|tag)|constructor for the tag", problem or ""):
+        return "a value starts with * or !, and is no known alias or tag. Put it in quotes."
+    if "cannot start any token" in (problem or ""):
+        return "YAML allows no tab as indentation, and no @, % or ` at the start of a value."
+    return str(problem)
 
 
 def _too_large(name: str) -> ConfigurationError:
@@ -118,8 +130,8 @@ def _limit_content(content: Mapping[str, Any], name: str) -> None:
         raise _too_large(name)
 
 
-def _refuse_repeated_keys(node: Any, visited: set[int]) -> None:
-    """YAML keeps the last one, which could drop a block of guardrails unseen."""
+def _check_keys(node: Any, file: Path, visited: set[int]) -> None:
+    """Of a repeated key, YAML keeps only the last, which could drop a block of guardrails."""
     if node.id == "scalar" or id(node) in visited:
         return
     visited.add(id(node))
@@ -128,7 +140,10 @@ def _refuse_repeated_keys(node: Any, visited: set[int]) -> None:
         if node.id == "mapping":
             key, child = child
             if key.id == "scalar":
+                place = f"{file}, line {key.start_mark.line + 1}: {key.value}"
                 if key.value in keys:
-                    raise ValueError(f"line {key.start_mark.line + 1}: {key.value} is given twice")
+                    raise ConfigurationError(f"{place} is given twice")
+                if key.tag.endswith(":bool"):
+                    raise ConfigurationError(f"{place} means true or false: put it in quotes")
                 keys.add(key.value)
-        _refuse_repeated_keys(child, visited)
+        _check_keys(child, file, visited)

@@ -1,14 +1,18 @@
 """The shapes of values that occur in several parts of a manifest."""
 
-import functools
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from astromesh_adk._core import shapes
+from astromesh_adk._core.extras import missing_extra
 from astromesh_adk._core.shapes import Problem, Shape
 
-_JINJA_MARKUP = re.compile(r"\{[{%#]")
+# A variable, or an escape that a literal prompt was given, is sure to work. Other markup may not.
+_JINJA_MARKUP = re.compile(
+    r"(?a)\{\{ *(?:(?!not\b)[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*|'(?:\{|\\[rn])') *\}\}"
+    r"|(?P<needs_parsing>\{[{%#])"
+)
 _json_type = shapes.one_of(
     *("array", "boolean", "integer", "null", "number", "object", "string"),
     advice={
@@ -42,6 +46,9 @@ def json_schema(schema: Any, path: str) -> Iterator[Problem]:
     for key, shape in _SCHEMA_KEYWORDS.items():
         if key in schema:
             yield from shape(schema[key], f"{path}.{key}")
+    if kinds == "string" and isinstance(schema.get("enum"), list):
+        # YAML reads yes, no, on and off as true and false, which no text can equal.
+        yield from shapes.list_of(shapes.text)(schema["enum"], f"{path}.enum")
 
 
 def _inner_schema(schema: Any, path: str) -> Iterator[Problem]:
@@ -73,28 +80,28 @@ def fields_or_schema(value: Any, path: str) -> Iterator[Problem]:
 
 
 def _jinja_syntax(source: str, path: str) -> Iterator[Problem]:
-    """The node first parses a template when it runs. This check needs the `cli` extra's Jinja."""
-    if not _JINJA_MARKUP.search(source) or not (jinja := _jinja()):
+    """The node parses a template only when the agent runs, and then fails every run."""
+    if not any(found["needs_parsing"] for found in _JINJA_MARKUP.finditer(source)):
         return
-    environment = jinja.Environment()
-    try:
-        for use in environment.parse(source).find_all(jinja.nodes.Filter):
-            if use.name not in environment.filters:
-                hint = shapes.nearest(use.name, environment.filters)
-                yield Problem(path, f"uses the unknown Jinja filter {use.name!r}. {hint}")
-    except jinja.TemplateSyntaxError as error:
-        yield Problem(path, f"is not a Jinja template, at line {error.lineno}: {error.message}")
-    except RecursionError:
-        yield Problem(path, "is nested too deeply for Jinja.")
-
-
-@functools.cache
-def _jinja() -> Any:
     try:
         import jinja2
     except ModuleNotFoundError:
-        return None
-    return jinja2
+        yield Problem(path, f"is a Jinja template. {missing_extra('cli', 'Checking it')}")
+        return
+    environment, nodes = jinja2.Environment(), jinja2.nodes
+    try:
+        tree = environment.parse(source)
+        for kind, known in ((nodes.Filter, environment.filters), (nodes.Test, environment.tests)):
+            for name in sorted({use.name for use in tree.find_all(kind)} - known.keys()):
+                hint = shapes.nearest(name, known)
+                what = kind.__name__.lower()
+                yield Problem(path, f"uses the unknown Jinja {what} {name!r}. {hint}")
+        if any(tree.find_all((nodes.Extends, nodes.FromImport, nodes.Import, nodes.Include))):
+            yield Problem(path, "refers to another template, and a node can load none.")
+    except jinja2.TemplateSyntaxError as error:
+        yield Problem(path, f"is not a Jinja template, at line {error.lineno}: {error.message}")
+    except (RecursionError, ValueError):
+        yield Problem(path, "is nested too deeply for Jinja, or has a number that is too long.")
 
 
 template = shapes.all_of(shapes.text, _jinja_syntax)

@@ -145,8 +145,8 @@ def _definitions(
         tools_url = bound.tools_url if bound else None
         if options.tools_url:
             tools_url = clean_url(options.tools_url, "--tools-url")
-        settings = options.drop_python_tools, options.templated, options.unchecked, tools_url
-        yield Given(check_definition(agent, *settings), bound)
+        settings = options.drop_python_tools, options.templated, options.unchecked
+        yield Given(check_definition(agent, *settings, tools_url=tools_url), bound)
         below = [tool.agent for tool in tools_of(agent) if isinstance(tool, AgentTool)]
     for other in below:
         # An agent with no model is only a handle for one that is on the node already.

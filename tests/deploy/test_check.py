@@ -4,13 +4,14 @@ import contextlib
 import json
 import os
 import re
+import sys
 
 import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from astromesh_adk import Agent, ConfigurationError, NodeClient
+from astromesh_adk import Agent, AgentNotFoundError, ConfigurationError, NodeClient
 from astromesh_adk._manifests.check import check_manifest
 from tests.deploy.test_pinned_node import A2A, MCP, manifest, manifests_with_every_block
 from tests.support.nodes import SAY, workflow
@@ -69,6 +70,11 @@ MISTAKES = {
     "system: Hi": "belongs under spec.prompts",
     "prompts: {system: 'Hi {{ name'}": "spec.prompts.system is not a Jinja template",
     "prompts: {system: '{{ name | uper }}'}": "filter 'uper'…'upper'?",
+    "prompts: {system: '{{ name is defind }}'}": "test 'defind'…'defined'?",
+    "prompts: {system: '{{{ name }}'}": "is not a Jinja template",
+    """prompts: {system: '{% include "a" %}'}""": "refers to another template",
+    f"prompts: {{system: '{{{{ {'9' * 5000} }}}}'}}": "a number that is too long",
+    "output_schema: {ok: {type: string, enum: [yes, no]}}": "ok.enum[0] must be text",
     "memory: {conversational: {backend: in_memory}}": "backend…remember nothing",
     "memory: {conversational: {backend: postgres}}": "backend…remember nothing",
     "memory: {conversational: {backend: redis}}": "conversational.connection is missing",
@@ -110,7 +116,7 @@ def unused():
 
 @pytest.fixture
 def name():
-    return f"checked-{os.urandom(4).hex()}"
+    return f"checked_{os.urandom(4).hex()}"
 
 
 @pytest.fixture
@@ -228,10 +234,48 @@ def test_a_chain_that_would_keep_the_node_from_starting_is_refused(working, name
 def test_a_chain_that_would_make_anothers_too_deep_is_refused(working, name):
     client, chain = NodeClient(), {"on_complete": [{"agent": name}], "max_depth": 1}
     client.agents.create(working(name))
-    client.agents.create(working(head := f"{name}-head", chain=chain))
+    client.agents.create(working(head := f"{name}_head", chain=chain))
     with pytest.raises(ConfigurationError, match=f"{head}' would be 2 links deep"):
         client.agents.create(working(name, chain={"on_complete": [{"agent": "echo"}]}))
     client.agents.delete(head)
+
+
+async def test_an_agent_that_a_chain_names_is_not_deleted(mode, working, name):
+    client, head = mode.client(), f"{name}_head"
+    await client.agents.create(working(name))
+    await client.agents.create(working(head, chain={"on_complete": [{"agent": name}]}))
+    with pytest.raises(ConfigurationError, match=f"in the chain of '{head}'"):
+        await client.agents.delete(name)
+    await client.agents.delete(head)
+    assert (await client.agents.delete(name)).status == "removed"
+    with pytest.raises(AgentNotFoundError):
+        await client.agents.delete(name)
+
+
+@pytest.mark.parametrize("head", ["my-agent", "my agent", "2nd"])
+def test_a_chain_is_refused_if_jinja_cannot_read_its_agents_name(head):
+    link = {"agent": "other-agent"}
+    with pytest.raises(ConfigurationError, match=f"could not read the output of '{head}'"):
+        check_manifest(manifest(MODEL | {"chain": {"on_complete": [link]}}, head))
+    check_manifest(manifest(MODEL | {"chain": {"on_complete": [link]}}, "my_agent"))
+    link["input"] = "{{ trigger.query }}"
+    check_manifest(manifest(MODEL | {"chain": {"on_complete": [link]}}, head))
+
+
+def test_without_jinja_no_template_goes_unchecked(monkeypatch):
+    monkeypatch.setitem(sys.modules, "jinja2", None)
+    Agent("a", "openai/x", system_prompt="{{ {% {# \r\n").to_manifest()
+    Agent("a", "openai/x", system_prompt="{{ user.name }} {{x}}").to_manifest(templated=True)
+    for prompt in ("{% if x %}Hi{% endif %}", "{{ name }", "{{{ name }}", "{{ not }}"):
+        defined = Agent("a", "openai/x", system_prompt=prompt)
+        with pytest.raises(ConfigurationError, match=r"spec\.prompts\.system .* 'cli' extra"):
+            defined.to_manifest(templated=True)
+        defined.to_manifest(templated=True, unchecked=["spec.prompts.system"])
+
+
+def test_a_name_may_hold_a_joiner_as_persian_words_do():
+    name = "\u0645\u06cc\u200c\u0631\u0648\u0645"
+    assert check_manifest(manifest(MODEL, name)).name == name
 
 
 def nested_aliases(form):

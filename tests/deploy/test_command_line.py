@@ -146,6 +146,16 @@ def test_a_dry_run_shows_only_what_changed_and_no_secret(cli, write, own_node, o
     assert "Four" not in json.dumps(NodeClient(own_node.url).agents.get("a"))
 
 
+def test_a_file_keeps_its_own_key_for_the_node_that_the_environment_names(
+    cli, python_file, serve, monkeypatch
+):
+    gateway = serve(lambda peer: peer.respond(500))
+    monkeypatch.setenv("ASTROMESH_URL", gateway.url)
+    python_file('connect(api_key="from-the-file")\nshop = define("shop")')
+    cli("deploy", "agents.py", status=1)
+    assert "from-the-file" in repr(gateway.requests[0].headers)
+
+
 def test_a_manifest_from_get_is_unchanged_and_a_paused_agent_is_not(cli, own_node, write, tmp_path):
     client = NodeClient(own_node.url)
     write("a.yaml", "a")

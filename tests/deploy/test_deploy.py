@@ -17,7 +17,7 @@ PATTERN = ["spec.orchestration.pattern"]
 
 @pytest.fixture
 def define(node):
-    name = f"agent-{os.urandom(4).hex()}"
+    name = f"agent_{os.urandom(4).hex()}"
     config = {"endpoint": node.model.url}
     return lambda **options: Agent(name, "openai/gpt-4o-mini", **{"model_config": config} | options)
 
@@ -115,6 +115,15 @@ async def test_a_failed_first_deploy_leaves_nothing(mode, define):
         await mode.client().agents.get(agent.name)
 
 
+async def test_an_error_from_the_build_holds_no_secret_of_the_manifest(mode, define):
+    manifest = define().to_manifest()
+    manifest["spec"]["model"]["primary"]["api_key"] = "sk-secret"
+    manifest["spec"]["orchestration"]["pattern"] = "sk-secret"  # which the node's error quotes
+    with pytest.raises(RemoteError, match=r"pattern '\*\*\*'") as caught:
+        await mode.client().agents.apply(manifest, unchecked=PATTERN)
+    assert "sk-secret" not in repr(caught.value.detail)
+
+
 async def test_a_chain_that_would_not_run_is_refused(mode, define):
     await mode.deploy(agent := define())
     manifest = agent.to_manifest()
@@ -144,6 +153,10 @@ async def test_a_file_as_people_save_it(mode, define, tmp_path, encoding):
             r"a\.yaml, line 3: guardrails is given twice",
         ),
         (b"a: !!bool sk-secret\n", "does not fit its !!tag"),
+        (b"a: !!int sk-secret\n", "does not fit its !!tag"),
+        (b"a: 1\npassword: !sk-secret\n", r"line 2: a value starts with \* or !"),
+        (b"a:\n\tb: 1\n", "line 2: YAML allows no tab"),
+        (b"a:\n  on: {type: string}\n", "line 2: on means true or false"),
         (b"a: 1\n---\nb: 2\n", "2 manifests"),
         (b"", r"a\.yaml must be a mapping"),
         (b"kind: Workflow\n", "kind 'Workflow'"),

@@ -26,7 +26,7 @@ def test_what_cannot_travel_is_not_dropped_silently():
         with_tools.to_manifest()
     kept = with_tools.to_manifest(drop_python_tools=True)["spec"]["tools"]
     assert kept == [{"type": "builtin", "name": "wikipedia"}]
-    with pytest.warns(UserWarning, match="handler"):
+    with pytest.raises(ConfigurationError, match="skip the handler of 'a'"):
         agent("a", "openai/x")(lambda ctx: "answered here").to_manifest()
     with pytest.raises(ConfigurationError, match="remember nothing"):
         Agent("a", "openai/x", memory="in_memory").to_manifest()
