@@ -114,5 +114,8 @@ def _parser() -> argparse.ArgumentParser:
     only.add_argument("--dry-run", action="store_true", help="only show what would change")
     doctor = add("doctor", "doctor", "check the way to a node, and compare its agents", files)
     doctor.add_argument("files", nargs="*", metavar="FILE", help=file_help)
+    serve = add("node", "node", "run a real node and a scripted model here, for development")
+    serve.add_argument("--port", type=int, default=8700, help="the node's (default: 8700)")
+    serve.add_argument("--model-port", type=int, default=8701, metavar="PORT", help="default: 8701")
     add("demo", "demo", "start a real node with a scripted model, and run an agent on it")
     return parser

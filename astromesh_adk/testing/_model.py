@@ -13,6 +13,8 @@ from typing import Any
 
 import attrs
 
+from astromesh_adk._app_tools import names
+
 USAGE = {"prompt_tokens": 100, "completion_tokens": 20}
 _COMMAND = re.compile(r"^/(call|think|say|sleep|fail|loop)\b ?(.*)$", re.MULTILINE)
 
@@ -32,7 +34,7 @@ class ScriptedModel:
 
 @contextlib.contextmanager
 def scripted_model(
-    script: Callable[[list[dict[str, Any]]], str] | None = None,
+    script: Callable[[list[dict[str, Any]]], str] | None = None, *, port: int = 0
 ) -> Iterator[ScriptedModel]:
     """Serves a model on loopback. It needs no key, and each reply counts 100 + 20 tokens.
 
@@ -43,11 +45,12 @@ def scripted_model(
 
     Args:
         script: Returns those lines for each request's messages, in place of the query's own.
+        port: The port to listen on. By default it takes a free one.
 
     Raises:
-        OSError: No loopback port could be opened.
+        OSError: The port could not be opened.
     """
-    with _Server(("127.0.0.1", 0), _Handler) as server:
+    with _Server(("127.0.0.1", port), _Handler) as server:
         server.requests, server.script = [], script
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
@@ -67,7 +70,8 @@ def _reply(
     commands = _COMMAND.findall(script(messages) if script else f"{prompt}\n{query}")
     last = dict(commands)
     time.sleep(float(last.get("sleep", 0)))
-    calls = [rest.partition(" ")[::2] for command, rest in commands if command == "call"]
+    offered = {tool["function"]["name"] for tool in request.get("tools") or []}
+    calls = [_call(rest, offered, prompt) for command, rest in commands if command == "call"]
     for tool in [] if commands else (request.get("tools") or [])[:1]:
         if not tool["function"]["parameters"].get("required"):
             calls = [(tool["function"]["name"], "")]
@@ -87,6 +91,17 @@ def _reply(
             "say", f"The tool said: {said}" if results else f"You said: {query}"
         )
     return int(last.get("fail", 200)), message
+
+
+def _call(line: str, offered: set[str], prompt: str) -> tuple[str, str]:
+    """Returns the function and its arguments, for a Python tool in the form that a node shows."""
+    name, _, arguments = line.partition(" ")
+    if name and name not in offered:
+        if (operation := f"{names.API_NAME}_{names.operation_name(name)}") in offered:
+            return operation, arguments
+        if f"\nPath: {(path := names.tool_path(name))}\n" in prompt:
+            return names.PRIVATE_FUNCTION, f'{{"path": "{path}", "body": {arguments or "{}"}}}'
+    return name, arguments
 
 
 def _text(content: str | list[dict[str, Any]]) -> str:

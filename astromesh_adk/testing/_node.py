@@ -27,10 +27,10 @@ _DEFAULT_AGENTS: dict[str, Any] = {
 }
 # The node ends when its standard input does, so it cannot outlive a parent that is killed.
 _SERVE = """
-import os, threading
+import os, sys, threading
 from uvicorn.main import main
 threading.Thread(target=lambda: (os.read(0, 1), os._exit(0)), daemon=True).start()
-main(["astromesh.api.main:app", "--host=127.0.0.1", "--port=0", "--no-access-log"])
+main(["astromesh.api.main:app", "--host=127.0.0.1", "--port", sys.argv[1], "--no-access-log"])
 """
 
 
@@ -54,8 +54,9 @@ def local_node(
     files: Mapping[str, Any] | None = None,
     env: Mapping[str, str] | None = None,
     python: str | os.PathLike[str] | None = None,
+    port: int = 0,
 ) -> Iterator[LocalNode]:
-    """Runs a real node on a free loopback port, with a temporary config and `scripted_model`.
+    """Runs a real node on loopback, with a temporary config and `scripted_model`.
 
     Args:
         agents: Each agent's `spec`, by name; one with no `model` gets the scripted one, priced as
@@ -64,6 +65,7 @@ def local_node(
             stands for the scripted model's endpoint.
         env: More environment variables for the node.
         python: An interpreter that has the node. By default `ASTROMESH_NODE_PYTHON`, or this one.
+        port: The node's port. By default it takes a free one.
 
     Raises:
         ConfigurationError: The `node` extra, which needs Python 3.12, is not installed.
@@ -85,7 +87,7 @@ def local_node(
         with (
             log.open("wb") as output,
             subprocess.Popen(
-                [os.path.abspath(python or sys.executable), "-c", _SERVE],
+                [os.path.abspath(python or sys.executable), "-c", _SERVE, str(port)],
                 cwd=folder,
                 env=_environment(config) | dict(env or {}),
                 stdin=subprocess.PIPE,
