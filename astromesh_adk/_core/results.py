@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import reprlib
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Generic, Literal, cast
+from typing import TYPE_CHECKING, Any, Generic, Literal, cast, overload
 
 import attrs
 
@@ -19,6 +19,7 @@ else:
 
     OutputT = TypeVar("OutputT")  # a default needs Python 3.13
 
+_T = TypeVar("_T")
 _short = reprlib.Repr()
 _short.maxstring = 60
 
@@ -132,6 +133,12 @@ class RunResult(Generic[OutputT]):
 
         return snapshot(attrs.asdict(self, recurse=False), "result")
 
+    @overload
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any], output_type: None = None) -> RunResult: ...
+    @overload
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any], output_type: type[_T]) -> RunResult[_T]: ...
     @classmethod
     def from_dict(cls, data: Mapping[str, Any], output_type: type[Any] | None = None) -> RunResult:
         """Returns the result that `to_dict` described.
