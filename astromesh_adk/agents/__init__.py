@@ -85,6 +85,7 @@ class Agent(RunMethods[OutputT], BatchMethods[OutputT]):
         self,
         *,
         drop_python_tools: bool = False,
+        drop_handlers: bool = False,
         templated: bool = False,
         unchecked: Sequence[str] = (),
     ) -> dict[str, Any]:
@@ -92,24 +93,29 @@ class Agent(RunMethods[OutputT], BatchMethods[OutputT]):
 
         Args:
             drop_python_tools: Leave out the Python tools, which the node would otherwise call
-                back, and accept that the handler stays here.
+                back. It implies `drop_handlers`.
+            drop_handlers: Accept that a node runs neither the handler, nor the `on_before_run` and
+                `on_after_run` of sub-agents.
             templated: Let the node render the prompt with Jinja. By default it arrives as written.
             unchecked: Paths in the manifest, such as "spec.tools[0]", to leave unchecked, for a
                 node that is newer than this client.
 
         Raises:
             ConfigurationError: There is no model, there are Python tools and no address for them,
-                or a node would ignore, misread or fail on a part of the definition.
+                or a node would skip, misread or fail on a part of the definition.
         """
         from astromesh_adk._manifests.definitions import check_definition
 
-        return check_definition(self, drop_python_tools, templated, unchecked).content
+        return check_definition(
+            self, drop_python_tools, templated, unchecked, drop_handlers
+        ).content
 
     @awaitable
     def deploy(
         self,
         *,
         drop_python_tools: bool = False,
+        drop_handlers: bool = False,
         templated: bool = False,
         unchecked: Sequence[str] = (),
         timeout: float | None = DEFAULT_TIMEOUT,
@@ -124,13 +130,14 @@ class Agent(RunMethods[OutputT], BatchMethods[OutputT]):
         from astromesh_adk._manifests.definitions import check_definition
         from astromesh_adk._manifests.deploy_async import Deployer
 
-        manifest = check_definition(self, drop_python_tools, templated, unchecked)
+        manifest = check_definition(self, drop_python_tools, templated, unchecked, drop_handlers)
         return Deployer(require_endpoint(self._bound), check_timeout(timeout)).apply(manifest)
 
     def deploy_sync(
         self,
         *,
         drop_python_tools: bool = False,
+        drop_handlers: bool = False,
         templated: bool = False,
         unchecked: Sequence[str] = (),
         timeout: float | None = DEFAULT_TIMEOUT,
@@ -139,7 +146,7 @@ class Agent(RunMethods[OutputT], BatchMethods[OutputT]):
         from astromesh_adk._manifests.definitions import check_definition
         from astromesh_adk._manifests.deploy_sync import Deployer
 
-        manifest = check_definition(self, drop_python_tools, templated, unchecked)
+        manifest = check_definition(self, drop_python_tools, templated, unchecked, drop_handlers)
         return Deployer(require_endpoint(self._bound), check_timeout(timeout)).apply(manifest)
 
 

@@ -98,6 +98,7 @@ def _parser() -> argparse.ArgumentParser:
     files = argparse.ArgumentParser(add_help=False, parents=[node])
     files.add_argument("--tools-url", metavar="URL", help="where the node calls Python tools")
     files.add_argument("--drop-python-tools", action="store_true", help="leave them behind")
+    files.add_argument("--drop-handlers", action="store_true", help="deploy without handlers")
     files.add_argument("--templated", action="store_true", help="let the node render the prompt")
     files.add_argument(
         "--unchecked",

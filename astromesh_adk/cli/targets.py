@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from astromesh_adk._agent.targets import connect, endpoint_in_effect
+from astromesh_adk._core.endpoint import node_url
 from astromesh_adk._core.shapes import nearest
 from astromesh_adk.agents import Agent
 from astromesh_adk.exceptions import ConfigurationError
@@ -19,12 +20,18 @@ from astromesh_adk.exceptions import ConfigurationError
 def use_node(
     options: argparse.Namespace, agent: Agent[Any] | None = None, *, required: bool = True
 ) -> None:
-    if options.url or os.environ.get("ASTROMESH_URL"):
+    url = options.url or os.environ.get("ASTROMESH_URL")
+    if url and not _is_connected_to(url):  # or the key and options that a file gave would be lost
         connect(options.url)
     if agent and options.url:
         agent.bind(None)  # what was typed wins over what the file says
     if required and not endpoint_in_effect(agent._bound if agent else None):
         raise ConfigurationError("no node is given: pass --url, or set ASTROMESH_URL")
+
+
+def _is_connected_to(url: str) -> bool:
+    endpoint = endpoint_in_effect()
+    return endpoint is not None and endpoint.url == node_url(url)
 
 
 def agent_in_file(target: str, modules: dict[Path, ModuleType] | None = None) -> Agent[Any] | None:
