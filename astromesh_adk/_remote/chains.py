@@ -1,4 +1,4 @@
-"""What this process has lately learned about which agents have a chain."""
+"""What this process has learned about which agents have a chain."""
 
 import contextlib
 import time
@@ -10,19 +10,26 @@ from astromesh_adk._core.endpoint import Endpoint
 
 # A chain changes only when the node restarts.
 _REFRESH_SECONDS = 10.0
-_FORGET_SECONDS = 60.0
+_TRUST_SECONDS = 60.0
+_WARM_SECONDS = 15.0  # as long as an idle WebSocket is kept
 _MAX_AGENTS = 10_000
 
 
 class Known(NamedTuple):
-    has_chain: bool
+    """`has_chain` is None if a gateway would not tell."""
+
+    has_chain: bool | None
     learned: float
 
     def is_due_for_refresh(self) -> bool:
         return time.monotonic() - self.learned > _REFRESH_SECONDS
 
+    def is_old(self) -> bool:
+        return time.monotonic() - self.learned > _TRUST_SECONDS
+
 
 _known: OrderedDict[Hashable, Known] = OrderedDict()
+_last_runs: dict[str, float] = {}
 
 
 def key(endpoint: Endpoint, agent: str) -> Hashable:
@@ -31,12 +38,25 @@ def key(endpoint: Endpoint, agent: str) -> Hashable:
 
 
 def recall(key: Hashable) -> Known | None:
-    known = _known.get(key)
-    return known if known and time.monotonic() - known.learned < _FORGET_SECONDS else None
+    return _known.get(key)
 
 
-def remember(key: Hashable, has_chain: bool) -> None:
+def remember(key: Hashable, has_chain: bool | None) -> None:
     _known[key] = Known(has_chain, time.monotonic())
     if len(_known) > _MAX_AGENTS:
         with contextlib.suppress(KeyError):  # another thread was quicker
             _known.popitem(last=False)
+
+
+def forget(key: Hashable) -> None:
+    _known.pop(key, None)
+
+
+def note_run(endpoint: Endpoint) -> None:
+    _last_runs[endpoint.url] = time.monotonic()
+
+
+def is_warm(endpoint: Endpoint) -> bool:
+    """Returns whether a run on this node has just ended, and so has left a connection open."""
+    ended = _last_runs.get(endpoint.url)
+    return ended is not None and time.monotonic() - ended < _WARM_SECONDS

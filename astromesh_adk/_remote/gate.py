@@ -27,6 +27,7 @@ NOTICE = "Para confirmar respondé SI. Voy a ejecutar: "
 
 _REFUSED = "confirmacion_requerida"
 _SHOWN_CHARACTERS = 80
+_MARKS = ("Mn", "Mc", "Cn")  # Unicode's categories for combining and unassigned characters
 _ID = re.compile(r"gate-(?:untraced-\w+|(?P<trace_id>\w+))")
 
 
@@ -40,12 +41,15 @@ class _Refusal(msgspec.Struct):
     pendiente: _Held
 
 
-def is_yes(text: str) -> bool:
-    """Returns whether the node takes this text for a yes."""
+def could_be_yes(text: str) -> bool:
+    """Returns whether a node could take this text for a yes.
+
+    A node drops accents, and its Python may know of accents that ours does not.
+    """
     plain = text.strip().lower()
     if not plain.isascii():
         letters = unicodedata.normalize("NFD", plain)
-        plain = "".join(char for char in letters if unicodedata.category(char) != "Mn")
+        plain = "".join(char for char in letters if unicodedata.category(char) not in _MARKS)
     return plain in YES_WORDS
 
 
@@ -88,6 +92,20 @@ def steps_that_ran(steps: list[Step], trace: Trace | None) -> Iterator[Step | No
         tool = step.get("action")
         never_ran = traced and not runs[tool]
         yield None if tool in refused and (never_ran or _named_in(step)) else step
+
+
+def calls_made(tool: str, steps: list[Step], trace: Trace | None) -> list[Any]:
+    """Returns the arguments of each call of this tool that the agent or a sub-agent really made."""
+    if trace is None:
+        ran = filter(None, steps_that_ran(steps, None))
+        return [step.get("action_input") for step in ran if step.get("action") == tool]
+    return [
+        attributes["tool_args"]
+        for own_trace in (trace, *traces.sub_traces(trace))
+        for span in traces.spans(own_trace, "tool.call")
+        if (attributes := span.get("attributes") or {}).get("tool") == tool
+        and "tool_args" in attributes
+    ]
 
 
 def _announced_call(answer: str, steps: list[Step], trace: Trace | None) -> PendingCall | None:

@@ -3,15 +3,17 @@
 
 import contextlib
 from collections.abc import Callable
+from typing import Any
 
 import attrs
+import msgspec
 
 from astromesh_adk._agent.call import Call, Decision
 from astromesh_adk._concurrency.tasks_threads import Returns
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.pending import NotPendingError, store_key
-from astromesh_adk._core.results import RunResult
+from astromesh_adk._core.results import PendingCall, RunResult
 from astromesh_adk._remote import gate
 from astromesh_adk._remote.lookups_sync import is_refusal, last_trace
 from astromesh_adk._store import store_sync as store
@@ -25,11 +27,23 @@ from astromesh_adk.exceptions import (
 _REMEMBERED_SECONDS = 7 * 24 * 3600
 
 
-def note_shown(endpoint: Endpoint, session_id: str, pending_id: str) -> None:
+class _Shown(msgspec.Struct):
+    """A call that was shown. It is stored, so add fields only with defaults."""
+
+    id: str | None
+    tool: str
+    arguments_digest: str | None
+
+    @classmethod
+    def of(cls, call: PendingCall) -> "_Shown":
+        return cls(call.id, call.tool, None if call.arguments is None else _digest(call.arguments))
+
+
+def note_shown(endpoint: Endpoint, session_id: str, pending: PendingCall) -> None:
     """Records the session's newest call, for when the node's traces cannot tell."""
     with contextlib.suppress(ADKError):  # the run is paid for, and `confirm` reports the store
         key = store_key("gate", endpoint.url, session_id)
-        store.put(key, pending_id.encode(), _REMEMBERED_SECONDS)
+        store.put(key, msgspec.json.encode(_Shown.of(pending)), _REMEMBERED_SECONDS)
 
 
 def answer_gate(
@@ -40,7 +54,9 @@ def answer_gate(
     run: Callable[[Call], Returns[RunResult]],
 ) -> RunResult:
     """Sends a yes, or a no: the node drops its call on any other message from a person."""
-    if _has_moved_on(endpoint, call, decision, deadline):
+    stored = store.get(store_key("gate", endpoint.url, call.session_id))
+    newest = msgspec.json.decode(stored, type=_Shown) if stored else None
+    if _has_moved_on(endpoint, call, decision, newest, deadline):
         raise NotPendingError(
             "The session has had another turn since this call was shown, so the node may now "
             "hold another call, or none. Nothing was sent. Use the newest result, or ask again."
@@ -49,15 +65,37 @@ def answer_gate(
     if decision.pending_id and not store.add(answered, b"1", _REMEMBERED_SECONDS):
         raise NotPendingError("This call has been answered already. Nothing was sent.")
     try:
-        return run(attrs.evolve(call, query=gate.YES if decision.approved else gate.NO))
+        result = run(attrs.evolve(call, query=gate.YES if decision.approved else gate.NO))
     except (ConfigurationError, RemoteError) as error:
         unsent = isinstance(error, ConfigurationError | RemoteUnavailableError)
         if unsent or getattr(error, "status", None) in (401, 403, 407, 429):
             store.delete(answered)  # the node still holds the call
         raise
+    if decision.approved and (shown := _Shown.of(decision.shown) if decision.shown else newest):
+        _check_what_ran(shown, result, endpoint.url)
+    return result
 
 
-def _has_moved_on(endpoint: Endpoint, call: Call, decision: Decision, deadline: Deadline) -> bool:
+def _check_what_ran(shown: _Shown, result: RunResult, url: str) -> None:
+    """A turn that we could not see may have put another call at the gate before the yes came."""
+    made = gate.calls_made(shown.tool, result.steps, result.trace)
+    if made and shown.arguments_digest not in (None, *map(_digest, made)):
+        error = RemoteError(
+            f"After the yes, the node ran {shown.tool!r} with other arguments than were shown. "
+            "Another turn of the session may have replaced the call. See error.result.steps.",
+            url=url,
+        )
+        error.result = result
+        raise error
+
+
+def _digest(arguments: Any) -> str:
+    return store_key("arguments", msgspec.json.encode(arguments or {}, order="sorted").decode())
+
+
+def _has_moved_on(
+    endpoint: Endpoint, call: Call, decision: Decision, newest: _Shown | None, deadline: Deadline
+) -> bool:
     try:
         trace = last_trace(endpoint, call, deadline)
     except RemoteError as error:
@@ -71,5 +109,4 @@ def _has_moved_on(endpoint: Endpoint, call: Call, decision: Decision, deadline: 
         return True
     if decision.pending_id is None:  # a result from release 1.0.0
         return False
-    newest = store.get(store_key("gate", endpoint.url, call.session_id))
-    return newest is not None and newest.decode() != decision.pending_id
+    return newest is not None and newest.id != decision.pending_id

@@ -3,8 +3,11 @@
 from typing import Any, Literal, cast
 
 from astromesh_adk._agent.call import Call
+from astromesh_adk._agent.definition import python_tools
+from astromesh_adk._app_tools.tree import agents_under, members_of
 from astromesh_adk._core.json import encode
-from astromesh_adk._remote.gate import is_yes
+from astromesh_adk._remote.gate import could_be_yes
+from astromesh_adk._tools.tool import is_withheld
 from astromesh_adk.exceptions import ConfigurationError
 from astromesh_node_api import models
 from astromesh_node_api.api.agents import open_socket, run_agent
@@ -60,11 +63,6 @@ def socket_frame(call: Call) -> bytes | None:
     return frame
 
 
-def needs_chain_check(call: Call) -> bool:
-    """Returns whether a chain would change how the call is sent, or make it lose something."""
-    return bool(call.via != "http" or call.attachments or sent_only_over_http(call))
-
-
 def check_for_chain(call: Call) -> None:
     """Refuses what an agent with a chain would lose."""
     agent = f"The agent {call.agent.name!r} has a chain"
@@ -83,13 +81,18 @@ def require_http(call: Call, reason: str) -> None:
 def speaks_as_human(call: Call) -> bool:
     """Returns whether the node is told that a person wrote the query.
 
-    A node refuses every proposal in an agent's turn. So a sub-agent or team member that works for
-    a person goes as that person, unless its text is one that would open the node's gate.
+    A node refuses every proposal in an agent's turn. So a team's member, or a sub-agent with
+    Python tools that are only proposed, goes as the person for whom it works. Such a run has a
+    session of its own, and text that the node's gate could take for a yes never goes that way.
     """
-    root = call
+    if call.origin == "human" or call.parent is None:
+        return call.origin == "human"
+    root = call.parent
     while root.parent:
         root = root.parent
-    return call.origin == "human" or (root.origin == "human" and not is_yes(call.query))
+    tools = (tool for agent in agents_under([call.agent]) for tool in python_tools(agent).values())
+    may_propose = bool(members_of(call.parent.agent)) or any(map(is_withheld, tools))
+    return may_propose and root.origin == "human" and not could_be_yes(call.query)
 
 
 def _origen(call: Call) -> Literal["humano", "agente"]:

@@ -13,11 +13,15 @@ from astromesh_adk._http.encoding import in_session
 from astromesh_adk._http.transport_sync import fetch
 from astromesh_adk._observer.audience import wants_node_trace
 from astromesh_adk._remote import chains, gate, replies, requests, traces, unfinished
-from astromesh_adk._remote.lookups_sync import has_chain, own_trace
+from astromesh_adk._remote.chains_sync import has_chain, has_gained_chain
+from astromesh_adk._remote.lookups_sync import own_trace
 from astromesh_adk._remote.traces import Step, Trace
 from astromesh_adk.exceptions import ADKError, RemoteError
 from astromesh_node_api import models
 from astromesh_node_api.api.workflows import get_run
+
+# The statuses of a gateway that lets only the WebSocket through. The node sends none of them.
+_ROUTE_REFUSED = (403, 405)
 
 
 def run_on_node(
@@ -35,16 +39,23 @@ def run_on_node(
 def _send(
     endpoint: Endpoint, call: Call, deadline: Deadline, sink: EventSink[StreamEvent] | None
 ) -> RunResult:
-    frame = requests.socket_frame(call)
-    if requests.needs_chain_check(call):
-        chained = has_chain(endpoint, call.agent.name, deadline)
-        if chained:
-            requests.check_for_chain(call)
+    run, frame = _NodeRun(endpoint, call, deadline, sink), requests.socket_frame(call)
+    chained = None
+    if frame or requests.sent_only_over_http(call):
+        chained = has_chain(endpoint, call.agent.name, deadline, checked_later=bool(frame))
+    if chained:
+        requests.check_for_chain(call)
+    if chained or not frame:
+        return run.over_http()
+    if chained is None and call.via == "auto" and not call.attachments:
         # When in doubt, HTTP runs a chain if there is one, and its reply tells us for next time.
-        if chained is not False and call.via == "auto" and not call.attachments:
-            frame = None
-    run = _NodeRun(endpoint, call, deadline, sink)
-    return run.over_socket(frame) if frame else run.over_http()
+        try:
+            return run.over_http()
+        except RemoteError as error:
+            if error.status not in _ROUTE_REFUSED:
+                raise
+        chains.remember(chains.key(endpoint, call.agent.name), False)
+    return run.over_socket(frame)
 
 
 class _NodeRun:
@@ -76,6 +87,7 @@ class _NodeRun:
                 error.result = RunResult(reader.last_token, reader.steps, None, metadata=metadata)
                 error.result.cost = None  # the node reports usage only at the end
             raise
+        chains.note_run(endpoint)
         steps, trace = reader.steps_with_reply(), None
         if (is_watched := wants_node_trace(call)) or self._is_unclear(result):
             trace = own_trace(endpoint, call, self._deadline)
@@ -83,6 +95,11 @@ class _NodeRun:
         if is_watched:
             result.trace = trace
         self._judge(result, steps, trace)
+        if has_gained_chain(endpoint, call.agent.name, self._deadline):
+            what = f"ran {call.agent.name!r} without the chain that it has gained"
+            failure = errors.reported_error(endpoint, what, "the next call will run the chain")
+            failure.result = result
+            raise failure
         self._emit(replies.closing_token(result, reader.last_token))
         return result
 
@@ -90,6 +107,7 @@ class _NodeRun:
         endpoint, call = self._endpoint, self._call
         reply = fetch(endpoint, requests.run_operation(call), self._deadline, is_run=True)
         chains.remember(chains.key(endpoint, call.agent.name), reply.chain is not None)
+        chains.note_run(endpoint)
         result = replies.reply_result(endpoint, reply)
         self._emit(replies.replay_steps(result, call.tool_results))
         self._judge(result, result.steps, result.trace)
@@ -111,10 +129,10 @@ class _NodeRun:
     def _judge(self, result: RunResult, steps: list[Step], trace: Trace | None) -> None:
         """Sets `result.pending`, and raises if the agent ran out of iterations."""
         result.pending = gate.held_call(result.answer, steps, trace, self._human)
-        if result.pending and result.pending.id:
+        if result.pending:
             from astromesh_adk._remote.gate_sync import note_shown  # loads the store
 
-            note_shown(self._endpoint, self._call.session_id, result.pending.id)
+            note_shown(self._endpoint, self._call.session_id, result.pending)
         if unfinished.gave_up(result.answer, steps, trace):
             raise unfinished.out_of_iterations(self._call.agent.name, result)
 

@@ -6,6 +6,7 @@ import subprocess
 import attrs
 import httpx
 import pytest
+import respx
 
 from astromesh_adk import (
     Agent,
@@ -15,10 +16,13 @@ from astromesh_adk import (
     RemoteError,
     RunResult,
     connect,
+    disconnect,
+    tool,
 )
 from astromesh_adk._remote import gate
 from scripts.node_env import node_python
 from tests.support.gateway import gateway
+from tests.support.hosting import scripted_agent
 from tests.support.modes import collect
 from tests.support.nodes import CURRENT
 
@@ -110,6 +114,36 @@ async def test_without_traces_our_own_turns_are_still_known(mode, ask, writes):
     with pytest.raises(ConfigurationError, match="answered already"):
         await mode.confirm(GATED, second)
     assert writes() == [{"qty": 2}]
+
+
+@pytest.mark.usefixtures("traces_hidden")
+async def test_a_yes_that_ran_another_call_than_was_shown_raises(mode, node, writes):
+    first = await mode.run(BUYER, order(body={"qty": 200})[1])
+    turn_by_another_client(node, "gated", "Order two", first.session_id)
+    with pytest.raises(RemoteError, match="other arguments than were shown") as caught:
+        await mode.confirm(GATED, first)
+    assert caught.value.result.steps[0]["action_input"] == TWO.arguments
+    assert writes() == [{"qty": 2}]
+
+
+async def test_a_mock_of_only_the_run_route_gets_the_yes(mode, node):
+    with respx.mock:
+        run = respx.post(f"{node.url}/v1/agents/gated/run").respond(json={"answer": f"{NOTICE}pay"})
+        await mode.confirm(GATED, await mode.run(GATED, "Pay"))
+        assert json.loads(run.calls.last.request.content)["query"] == "si"
+
+
+async def test_a_sub_agent_speaks_as_an_agent_unless_it_has_calls_to_offer(mode, model, serve):
+    server = serve()
+    disconnect()
+    refund = tool(name="refund", description="Refunds.", requires_approval=True)(lambda: "done")
+    helpers = Agent("plain"), Agent("clerk", tools=[refund])
+    for helper in helpers:
+        helper.bind(server.url)
+    boss = scripted_agent(model, *(helper.as_tool() for helper in helpers))
+    for name, query in [("plain", "go"), ("clerk", "ok"), ("clerk", "go")]:
+        await mode.run(boss, f"/call {name} {json.dumps({'query': query})}")
+    assert [request.json.get("origen") for request in server.requests] == ["agente", "agente", None]
 
 
 async def test_a_call_with_no_id_is_checked_by_its_arguments(mode, node, writes):
@@ -267,4 +301,17 @@ def test_we_know_every_word_that_the_node_takes_for_a_yes():
     command = [node_python(CURRENT), "-c", ask_the_node, *texts]
     words, verdicts = json.loads(subprocess.check_output(command))
     assert words == sorted(gate.YES_WORDS)
-    assert verdicts == [gate.is_yes(text) for text in texts]
+    assert verdicts == [gate.could_be_yes(text) for text in texts]
+
+
+@pytest.mark.slow
+def test_no_character_hides_a_yes_from_us():
+    ask_the_node = (
+        "import json; from astromesh.runtime.confirmacion import es_confirmacion as yes; "
+        "forms = lambda c: ('si' + c, 's' + c, c + 'k', 'o' + c); "
+        "print(json.dumps([t for c in range(0x110000) for t in forms(chr(c)) if yes(t)]))"
+    )
+    texts = json.loads(subprocess.check_output([node_python(CURRENT), "-c", ask_the_node]))
+    assert len(texts) > 1000
+    assert [text for text in texts if not gate.could_be_yes(text)] == []
+    assert gate.could_be_yes("si\u0897")  # an accent since Unicode 16, for a node on Python 3.14

@@ -4,7 +4,9 @@ import base64
 import json
 import time
 
+import httpx
 import pytest
+import respx
 
 from astromesh_adk import Agent, ConfigurationError, RemoteError, connect
 from astromesh_adk._remote import chains
@@ -21,6 +23,11 @@ KEY = "key-for-this-run-only"
 def no_chain_is_known(monkeypatch):
     """A later test's server can get an earlier one's port."""
     monkeypatch.setattr(chains, "_known", type(chains._known)())
+
+
+def age_what_is_known(seconds):
+    [(key, known)] = chains._known.items()
+    chains._known[key] = known._replace(learned=known.learned - seconds)
 
 
 def is_look_up(peer):
@@ -133,7 +140,7 @@ async def test_a_plain_run_makes_no_look_up_and_saves_the_next_one(mode, node):
         assert kinds(front) == ["http", "http"]
 
 
-async def test_a_stream_does_not_wait_for_a_refresh(mode, serve, monkeypatch):
+async def test_a_stream_does_not_wait_for_a_refresh(mode, serve):
     held = []
 
     def node(peer):
@@ -149,9 +156,8 @@ async def test_a_stream_does_not_wait_for_a_refresh(mode, serve, monkeypatch):
 
     server = serve(node, chain_route=True)
     await streamed(mode, "echo")
-    with monkeypatch.context() as patch:
-        patch.setattr(chains, "_REFRESH_SECONDS", 0)
-        await streamed(mode, "echo")
+    age_what_is_known(30)
+    await streamed(mode, "echo")
     await eventually(mode, lambda: held)
     assert kinds(server).count("socket") == 2
     held.clear()  # the node has restarted, and the agent now has a chain
@@ -160,17 +166,69 @@ async def test_a_stream_does_not_wait_for_a_refresh(mode, serve, monkeypatch):
     assert kinds(server)[-1] == "http"
 
 
-@pytest.mark.parametrize("status", [200, 302, 401, 403, 404, 405])
+@pytest.mark.parametrize("status", [200, 302, 401, 403, 404, 405, 429, 503])
 async def test_a_gateway_that_refuses_the_look_up_breaks_nothing(mode, node, status):
     with gateway(node.url, lambda peer: is_look_up(peer) and status) as front:
         connect(front.url)
-        assert (await streamed(mode, "echo")).answer == "You said: hi"
+        for _ in range(2):
+            assert (await streamed(mode, "echo")).answer == "You said: hi"
         assert (await mode.run(Agent("echo"), "hi", context={"a": 1})).answer == "You said: hi"
-        assert kinds(front) == ["look-up", "socket", "http"]
+        first = "socket" if status == 404 else "http"
+        assert kinds(front) == ["look-up", first, "socket", "http"]
 
 
-async def test_when_the_look_up_fails_a_stream_takes_http(mode, node):
-    with gateway(node.url, lambda peer: is_look_up(peer) and 500) as front:
+async def test_a_gateway_that_allows_only_the_socket(mode, node):
+    with gateway(node.url, lambda peer: not peer.is_socket and 403) as front:
+        connect(front.url)
+        for _ in range(2):
+            assert (await streamed(mode, "echo")).answer == "You said: hi"
+        assert kinds(front) == ["look-up", "http", "socket", "socket"]
+
+
+@pytest.mark.slow
+async def test_a_look_up_that_hangs_leaves_time_for_the_run(mode, serve):
+    serve(lambda peer: peer.wait_for_hangup() if is_look_up(peer) else echo(peer), chain_route=True)
+    assert (await streamed(mode, "echo", timeout=3)).answer == "hi"
+
+
+@pytest.mark.parametrize("failure", [None, KeyError("unexpected"), httpx.ReadError("reset")])
+async def test_a_mock_of_only_the_run_route(mode, serve, failure):
+    server = serve()
+    with respx.mock:
+        if failure:
+            respx.get(f"{server.url}/v1/agents/a/chain").mock(side_effect=failure)
+        run = respx.post(f"{server.url}/v1/agents/a/run").respond(json={"answer": "mock"})
+        assert (await mode.run(Agent("a"), "hi", context={"a": 1})).answer == "mock"
+        assert (await streamed(mode, "a", via="http")).answer == "mock"
+        assert run.call_count == 2
+    assert server.connections == 0
+
+
+@pytest.mark.parametrize("warm", [True, False])
+async def test_an_agent_that_gains_a_chain_while_it_is_not_in_use(mode, serve, monkeypatch, warm):
+    chain = {"agent": "echo", "mode": "sequential", "links": []}
+    server = serve(
+        lambda peer: peer.respond(200, chain) if is_look_up(peer) else echo(peer), chain_route=True
+    )
+    await mode.run(Agent("echo"), "hi")
+    age_what_is_known(3600)
+    if warm:
+        with pytest.raises(RemoteError, match="without the chain") as caught:
+            await streamed(mode, "echo")
+        assert caught.value.result.answer == "hi"
+    else:
+        monkeypatch.setattr(chains, "_WARM_SECONDS", 0)
+    await streamed(mode, "echo")
+    assert [kind for kind in kinds(server) if kind != "look-up"] == [
+        "http",
+        *["socket"] * warm,
+        "http",
+    ]
+
+
+@pytest.mark.parametrize("status", [403, 500])
+async def test_without_the_look_up_a_stream_still_runs_the_chain(mode, node, status):
+    with gateway(node.url, lambda peer: is_look_up(peer) and status) as front:
         connect(front.url)
         assert (await streamed(mode, "chained")).metadata["chain"]["status"] == "completed"
 
