@@ -8,7 +8,7 @@ import attrs
 
 from astromesh_adk._agent.attachments import Attachment, ContentPart, content_parts
 from astromesh_adk._agent.callbacks import Callbacks, callbacks_from
-from astromesh_adk._agent.definition import Definition
+from astromesh_adk._agent.definition import Definition, has_own_tools
 from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._agent.targets import Target, choose_target
 from astromesh_adk._core.checks import check_timeout, require_text
@@ -143,7 +143,7 @@ def new_call(
 
         output_schema(output_type)  # refused now, not after a paid run
     target = target or choose_target(agent._bound, options.get("runtime"))
-    context = _snapshot(context, "context", target)
+    context = _snapshot(context, "context", target, keep_types=has_own_tools(agent))
     connections = _snapshot(options.get("connections"), "connections", target)
     attachments = options.get("attachments")
     return Call(
@@ -166,15 +166,20 @@ def new_call(
 
 
 def _snapshot(
-    given: Mapping[str, Any] | None, name: str, target: Target
+    given: Mapping[str, Any] | None, name: str, target: Target, keep_types: bool = False
 ) -> Mapping[str, Any] | None:
     """Returns a copy, because the caller may change its dict before the call starts."""
     if given is None:
         return None
     if not isinstance(given, Mapping):
         raise ConfigurationError(f"{name} must be a mapping, not {type(given).__name__}")
-    if isinstance(target, Endpoint):
-        from astromesh_adk._core.json import EncodedMapping
+    if not isinstance(target, Endpoint):
+        return dict(given)
+    from astromesh_adk._core.json import EncodedMapping
 
-        return EncodedMapping(given, name)
-    return dict(given)
+    encoded = EncodedMapping(given, name)  # which refuses what cannot be sent
+    if not keep_types:
+        return encoded
+    from astromesh_adk._core.typed_json import copied
+
+    return dict(copied(given))

@@ -1,7 +1,7 @@
 # Generated from board_async.py by scripts/make_sync.py. Do not edit.
 """What a run and the tool endpoint leave for each other in the store.
 
-No call depends on any of it, so a store that fails is logged and passed over.
+A tool can be called without any of it, so a store that fails is logged and passed over.
 """
 
 import contextlib
@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from astromesh_adk._app_tools.credential import Claims
+from astromesh_adk._app_tools.credential import LONGEST_LIFE, Claims
 from astromesh_adk._concurrency.background_sync import EventSink
 from astromesh_adk._concurrency.tasks_threads import Worker
 from astromesh_adk._core.results import StreamEvent
@@ -37,7 +37,7 @@ def _key(claims: Claims, part: object) -> str:
 
 def leave_query(claims: Claims, query: str) -> None:
     with _despite_failure():
-        store.put(_key(claims, "query"), query.encode(), claims.seconds_left())
+        store.put(_key(claims, "query"), query.encode(), LONGEST_LIFE)
 
 
 def forget_query(claims: Claims) -> None:
@@ -46,7 +46,7 @@ def forget_query(claims: Claims) -> None:
 
 
 def revoke(claims: Claims) -> None:
-    """A node carries on with a run whose caller has gone. This keeps it from calling more tools."""
+    """Refuses further calls, since a node carries on with a run whose caller has gone."""
     if (seconds := claims.seconds_left()) > 0:
         with _despite_failure():
             store.put(_key(claims, "revoked"), b"1", seconds)
@@ -69,7 +69,7 @@ def report(claims: Claims, event: StreamEvent) -> None:
 
 
 class LiveCalls:
-    """Passes what the endpoint reports to a run's stream, until `finish`.
+    """Passes what the endpoint reports to a run's stream, until `cancel`.
 
     Attributes:
         shown: The events that have been reported so far.
@@ -83,8 +83,7 @@ class LiveCalls:
         self._worker = Worker(self._follow)
 
     def finish(self) -> None:
-        """Passes on the events that came just before the node's reply, and clears the keys."""
-        self.cancel()
+        """After `cancel`, passes on the events that came last, and clears the keys."""
         self._worker.join(_STOP_SECONDS)
         with _despite_failure():
             while encoded := store.get(self._next_key()):

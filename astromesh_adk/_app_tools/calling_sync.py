@@ -18,12 +18,14 @@ from astromesh_adk._app_tools.admission import (
     Reply,
     refusal,
 )
+from astromesh_adk._app_tools.names import ANSWERED, NO_CONTEXT
 from astromesh_adk._concurrency.tasks_threads import within
 from astromesh_adk._concurrency.thread_call import ThreadCall
 from astromesh_adk._core.chunks import new_id
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.json import DECODE_ERRORS
 from astromesh_adk._core.results import step_event, tool_result_event
+from astromesh_adk._core.typed_json import unpack
 from astromesh_adk._guardrails.filters import shown_result
 from astromesh_adk._observer.tracing import tool_span
 from astromesh_adk._tools.context import RunContext
@@ -33,6 +35,10 @@ from astromesh_adk._tools.tool import Tool
 from astromesh_adk.exceptions import ConfigurationError, RemoteTimeoutError
 
 
+class _QueryNotFound(ConfigurationError):
+    pass
+
+
 class _ContextWithoutQuery(RunContext):
     """Raises when `query` is read, because an empty one would pass for the real one."""
 
@@ -40,9 +46,9 @@ class _ContextWithoutQuery(RunContext):
 
     @property
     def query(self) -> str:
-        raise ConfigurationError(
+        raise _QueryNotFound(
             "ctx.query was too long to travel with this call. Set ASTROMESH_STORE to a store that "
-            "all workers share, so that this one can look it up."
+            "all workers share."
         )
 
     def __repr__(self) -> str:
@@ -50,17 +56,21 @@ class _ContextWithoutQuery(RunContext):
 
 
 def answer(admitted: Admitted, body: bytes) -> Reply:
-    """Calls the tool. Its failure is a 200 too, since a node cuts any other reply short."""
+    """Calls the tool. Its failure is an answer too, since a node cuts an error's body short."""
     if len(body) > MAX_BODY_BYTES:
         return TOO_LARGE
     agent, tool, claims = admitted.agent, admitted.tool, admitted.claims
     revoked, query = board.look_up(claims)
     if revoked:
         return NOT_AUTHORIZED
+    try:
+        context = unpack(claims.context)
+    except ConfigurationError as error:
+        return refusal(NO_CONTEXT, str(error))
     arguments, call_id = body.strip() or b"{}", f"call_{new_id()}"
     if claims.live:
         board.report(claims, step_event(tool.name, _parsed(arguments), call_id))
-    ctx = RunContext(query or "", claims.session, claims.context, claims.origin, agent.name)
+    ctx = RunContext(query or "", claims.session, context, claims.origin, agent.name)
     try:
         with within(Deadline(claims.seconds_left(), None)):
             outcome = call_tool(
@@ -68,6 +78,8 @@ def answer(admitted: Admitted, body: bytes) -> Reply:
             )
     except RemoteTimeoutError:
         return refusal(504, "The run's deadline passed while the tool was running.")
+    if isinstance(outcome.error, _QueryNotFound):
+        return refusal(NO_CONTEXT, str(outcome.error))
     text = outcome.for_model
     if claims.live:
         shown = shown_result(agent.guardrails, text)
@@ -75,7 +87,7 @@ def answer(admitted: Admitted, body: bytes) -> Reply:
     # A node parses the reply and writes it out again, which would turn the text "1.10" into 1.1.
     # Only an object or a list goes as it is, to spare the model a second layer of quotes.
     is_structured = not isinstance(outcome.value, str) and isinstance(_parsed(text), dict | list)
-    return Reply(200, text.encode() if is_structured else msgspec.json.encode(text))
+    return Reply(ANSWERED, text.encode() if is_structured else msgspec.json.encode(text))
 
 
 def call_tool(

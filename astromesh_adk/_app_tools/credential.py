@@ -13,6 +13,7 @@ from astromesh_adk._store.choice import django_settings
 from astromesh_adk.exceptions import ConfigurationError
 
 MAX_CONTEXT_BYTES = 4096
+LONGEST_LIFE = 24 * 3600  # for a run with no timeout
 # As base64, this stays under the 8 kB that gunicorn and nginx allow for one header.
 _MAX_CLAIMS_BYTES = 5400
 _PURPOSE = b"astromesh_adk tool credential 1:"
@@ -24,6 +25,7 @@ class Claims(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     Attributes:
         run: A random id, which names the run's keys in the store.
         agent: The one agent whose tools it opens.
+        context: As `typed_json` packs it.
         expires: In seconds since the epoch.
         query: None if it is too long for a header, and waits in the store.
         live: Whether a stream is waiting to hear of each call.

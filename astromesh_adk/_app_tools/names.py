@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 # The `name` of the manifest's `api` entry. A node shows its model `app_<operation>`.
 API_NAME = "app"
+API_PREFIX = f"{API_NAME}_"
 # The one function that a node shows its model for a private address.
 PRIVATE_FUNCTION = "http_post"
 # The node's `http` integration always sends this header, so `api` entries use it too.
@@ -13,6 +14,11 @@ CREDENTIAL_HEADER = "X-Api-Key"
 # A run adds this to the tools' address. A node joins a model's path to it with no slash, so
 # without it, a path such as ".example.com" would send the credential to another host.
 CALL_PATH = "/call"
+# The status of a tool's answer. A login page or a catch-all route at a wrong address sends a 200,
+# which must not pass for one.
+ANSWERED = 203
+# The status when a worker cannot make the tool's `ctx`, which fails the run.
+NO_CONTEXT = 424
 
 _PRIVATE_SUFFIXES = (".local", ".localhost", ".internal", ".svc")
 
@@ -25,7 +31,7 @@ def connection_name(agent_name: str) -> str:
 def operation_name(tool_name: str) -> str:
     """Returns the tool's name in the form that a node demands of an `api` operation."""
     name = re.sub(r"[^a-z0-9_]", "_", tool_name.lower())
-    return (name if name[0].isalpha() else f"t{name}")[: 64 - len(f"{API_NAME}_")]
+    return (name if name[0].isalpha() else f"t{name}")[: 64 - len(API_PREFIX)]
 
 
 def tool_path(tool_name: str) -> str:

@@ -1,10 +1,17 @@
 """Asks the app's own tools address whether a worker is free, before a run that will need one."""
 
+import inspect
 from typing import Any
 
 from astromesh_adk._app_tools.names import CALL_PATH
-from astromesh_adk._app_tools.workers import SECOND_WORKER
+from astromesh_adk._app_tools.sinks_async import Sink
+from astromesh_adk._app_tools.workers import (
+    SECOND_WORKER,
+    is_on_event_loop,
+    runs_may_hold_every_thread,
+)
 from astromesh_adk._concurrency.tasks_asyncio import within
+from astromesh_adk._concurrency.user_code_asyncio import call_user
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint, new_endpoint
 from astromesh_adk._http.dial_async import NETWORK_ERRORS
@@ -19,8 +26,13 @@ _SECONDS = 5
 _reachable: dict[str, bool] = {}
 
 
-async def require_free_worker(url: str, node: Endpoint) -> None:
-    """Without this, the node would wait 30 seconds for each call, and the model be paid for."""
+async def require_free_worker(url: str, node: Endpoint, sink: Sink | None) -> None:
+    """Raises if this run may hold the last free worker, and no other answers.
+
+    Without this, the node would wait 30 seconds for each call, and the model be paid for.
+    """
+    if not (runs_may_hold_every_thread() or await _blocks_event_loop(sink)):
+        return
     app = new_endpoint(url, {}, verify=node.verify, proxy=False)
     if url not in _reachable:
         _reachable[url] = await _accepts_connections(app)
@@ -40,6 +52,13 @@ async def require_free_worker(url: str, node: Endpoint) -> None:
             ) from None
         if isinstance(error, RemoteTimeoutError) and error.status is None:
             raise  # it was the call's own deadline
+
+
+async def _blocks_event_loop(sink: Sink | None) -> bool:
+    """A blocking stream runs in the background, so it is its reader's thread that counts."""
+    if inspect.iscoroutinefunction(call_user):
+        return False
+    return bool(await call_user(is_on_event_loop, sink.run_in_reader if sink else None))
 
 
 async def _accepts_connections(app: Endpoint) -> bool:

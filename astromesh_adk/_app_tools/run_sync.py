@@ -1,9 +1,8 @@
 # Generated from run_async.py by scripts/make_sync.py. Do not edit.
-"""A run on a node, for an agent with Python tools: a credential out, and their names back."""
+"""Runs an agent that has Python tools on a node, and reports them under their Python names."""
 
 import contextlib
 import functools
-import inspect
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
@@ -13,24 +12,21 @@ from astromesh_adk._agent.call import Call
 from astromesh_adk._app_tools import board_sync as board
 from astromesh_adk._app_tools.address import OpenServer, server_of, tools_url
 from astromesh_adk._app_tools.calling_sync import answer
-from astromesh_adk._app_tools.grants import Grant, new_grant
+from astromesh_adk._app_tools.grants import Grant
 from astromesh_adk._app_tools.probe_sync import require_free_worker
 from astromesh_adk._app_tools.sinks_sync import RedirectedSink, Sink
 from astromesh_adk._app_tools.translation import Translator, not_yet_shown
 from astromesh_adk._app_tools.tree import served_tools, tool_owners
 from astromesh_adk._app_tools.unserved import check_needed_no_tools
-from astromesh_adk._app_tools.workers import may_be_last_worker, waiting_runs
+from astromesh_adk._app_tools.workers import waiting_runs
 from astromesh_adk._concurrency.tasks_threads import Returns
 from astromesh_adk._concurrency.user_code_threads import Bridge
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.results import RunResult, StreamEvent
-from astromesh_adk._guardrails.filters import admitted_query
-from astromesh_adk.exceptions import ADKError
+from astromesh_adk.exceptions import ADKError, ModelError
 
 RunOnNode: TypeAlias = Callable[[Endpoint, Call, Deadline, Sink | None], Returns[RunResult]]
-
-_IS_BLOCKING = not inspect.iscoroutinefunction(answer)
 
 
 def run_with_app_tools(
@@ -42,10 +38,11 @@ def run_with_app_tools(
     grant = None
     try:
         if served and (url := tools_url(call.agent, endpoint)):
-            grant = new_grant(call, endpoint, url, served, deadline, live=sink is not None)
+            grant = Grant(call, endpoint, url, served, deadline, live=sink is not None)
             granted = attrs.evolve(call, connections=grant.connections)
             send = functools.partial(run, endpoint, granted, deadline)
-            result = _run_served(send, endpoint, call, grant, translator, sink)
+            with _serving(grant, call, endpoint, sink):
+                result = _send_served(send, call, grant, translator, sink)
         else:
             renaming = sink and _renaming(sink, translator)
             result = check_needed_no_tools(run(endpoint, call, deadline, renaming))
@@ -55,42 +52,53 @@ def run_with_app_tools(
                 grant.hide_in(error.result)
             translator.restate(error.result)
         raise
-    translator.restate(result)
+    if (refusals := translator.restate(result)) and not result.blocked:
+        # The node's own check is looser, so the model believes that the call was recorded.
+        refused = ModelError(f"The model proposed a call that cannot be made: {refusals[0]}")
+        refused.result = result
+        raise refused
     return result
 
 
-def _run_served(
+@contextlib.contextmanager
+def _serving(grant: Grant, call: Call, endpoint: Endpoint, sink: Sink | None) -> Iterator[None]:
+    """Readies the app for the node's calls, and revokes the credential if the run fails."""
+    server, query_is_stored = server_of(call.agent), grant.claims.query is None
+    with _waiting(grant.claims.run, server):
+        if not server:
+            require_free_worker(grant.url, endpoint, sink)
+        try:
+            if query_is_stored:
+                board.leave_query(grant.claims, grant.query)
+            yield
+        except BaseException:
+            board.revoke(grant.claims)
+            raise
+        finally:
+            if query_is_stored:
+                board.forget_query(grant.claims)
+
+
+def _send_served(
     send: Callable[[Sink | None], Returns[RunResult]],
-    endpoint: Endpoint,
     call: Call,
     grant: Grant,
     translator: Translator,
     sink: Sink | None,
 ) -> RunResult:
-    """Sends a run during which the node may call the app."""
-    claims, server = grant.claims, server_of(call.agent)
-    with _waiting(claims.run, server):
-        if not server and may_be_last_worker(_IS_BLOCKING):
-            require_free_worker(grant.url, endpoint)
-        if claims.query is None:
-            board.leave_query(claims, admitted_query(call.agent.guardrails, call.query))
-        replayed: list[StreamEvent] = []
-        held = sink and RedirectedSink(sink, lambda event, size: replayed.append(event))
-        live = sink and board.LiveCalls(claims, sink, call.tool_results)
-        try:
-            result = send(held)
-        except BaseException:
-            if live:
-                live.cancel()
-            board.revoke(claims)
-            raise
+    """Sends the run. Its stream gets the app's calls live, and the other events at the end."""
+    replayed: list[StreamEvent] = []
+    held = sink and RedirectedSink(sink, lambda event, size: replayed.append(event))
+    live = sink and board.LiveCalls(grant.claims, sink, call.tool_results)
+    try:
+        result = send(held)
+    finally:
+        if live:
+            live.cancel()
     if live:
         live.finish()
     if failures := translator.failed_calls(result) or grant.echoed_by(result):
-        board.revoke(claims)  # a call that timed out may still be in the server's queue
-        grant.check_arrived(result, failures)
-    if claims.query is None:
-        board.forget_query(claims)
+        raise grant.call_failed(result, *failures.popitem())
     if sink and live:
         for event in not_yet_shown(list(map(translator.event, replayed)), live.shown):
             sink.emit(event)

@@ -12,6 +12,7 @@ from astromesh_adk._app_tools.tree import served_tools
 from astromesh_adk._app_tools.unserved import all_steps
 from astromesh_adk._core.json import DECODE_ERRORS
 from astromesh_adk._core.results import RunResult, StreamEvent
+from astromesh_adk._tools.observations import BadCall
 
 
 class _Envelope(msgspec.Struct):
@@ -43,7 +44,8 @@ class Translator:
             changes = {"name": name, "output": _unwrapped(step["output"])}
         return attrs.evolve(event, step=step | changes) if name else event
 
-    def restate(self, result: RunResult) -> None:
+    def restate(self, result: RunResult) -> list[str]:
+        """Changes the result in place. It drops the proposals that are not valid, and says why."""
         for step in result.steps:
             name, arguments = _python_call(
                 self._agent, step.get("action"), step.get("action_input")
@@ -51,20 +53,27 @@ class Translator:
             if name:
                 observation = _unwrapped(step.get("observation"))
                 step.update(action=name, action_input=arguments, observation=observation)
-        result.metadata["propuestas"] = list(map(self._proposal, result.metadata["propuestas"]))
+        proposals, refusals = [], []
+        for entry in result.metadata["propuestas"]:
+            try:
+                proposals.append(self._proposal(entry))
+            except BadCall as error:
+                refusals.append(str(error))
+        result.metadata["propuestas"] = proposals
+        return refusals
 
     def failed_calls(self, result: RunResult) -> dict[str, str]:
         """Returns the node's reason for each tool whose last call never reached it."""
         failures: dict[str, str] = {}
-        for agent_name, step in all_steps(result, self._agent.name):
-            agent = self._owners.get(agent_name)
+        for agent_name, step in all_steps(result.steps, result.trace):
+            agent = self._owners.get(agent_name or self._agent.name)
             if agent and (envelope := _envelope(step.get("observation"))):
                 name, _ = _python_call(agent, step.get("action"), step.get("action_input"))
                 if name in served_tools(agent) and name:
                     failures.pop(name, None)
-                    # The endpoint gives a 200 even for a tool that fails. A 413 is the model's.
-                    if envelope.metadata.get("status_code") not in (200, 413):
-                        failures[name] = envelope.error or ""
+                    status = envelope.metadata.get("status_code")
+                    if status not in (names.ANSWERED, 413):  # a 413 is the model's own mistake
+                        failures[name] = envelope.error or f"HTTP {status} from another view"
         return failures
 
     def _proposal(self, entry: dict[str, Any]) -> dict[str, Any]:
@@ -73,7 +82,9 @@ class Translator:
             return entry
         if (name := _operations(owner).get(entry.get("operacion", ""))) is None:
             return entry
-        return entry | {"tool": name, "tipo": "adk", "destino": owner.name, "operacion": name}
+        arguments = python_tools(owner)[name]._arguments.check(entry.get("argumentos"))
+        renamed = {"tool": name, "tipo": "adk", "destino": owner.name, "operacion": name}
+        return entry | renamed | {"argumentos": arguments}
 
 
 def not_yet_shown(replayed: list[StreamEvent], shown: list[StreamEvent]) -> Iterator[StreamEvent]:

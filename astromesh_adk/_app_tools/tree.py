@@ -1,9 +1,11 @@
-"""Finds the agents and the Python tools that a run can reach."""
+"""Finds the agents and Python tools below a run, and the request above it."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from astromesh_adk._agent.call import Call
 from astromesh_adk._agent.definition import AgentTool, Definition, python_tools, tools_of
+from astromesh_adk._guardrails.filters import admitted_query
 from astromesh_adk._tools.tool import Tool, is_withheld
 from astromesh_adk.exceptions import ConfigurationError
 
@@ -11,6 +13,22 @@ from astromesh_adk.exceptions import ConfigurationError
 def members_of(agent: Definition) -> Sequence[Definition]:
     """Returns a team's members, and nothing for any other agent."""
     return getattr(agent, "members", ())
+
+
+def asker_of(call: Call) -> Call | None:
+    """Returns the run that asks this one as a tool. A team's member is not asked in that way."""
+    return None if call.parent is None or members_of(call.parent.agent) else call.parent
+
+
+def outer_request(call: Call) -> tuple[str, str]:
+    """Returns the query and the session id that this run's tools get.
+
+    A sub-agent's tools get those of the run that asked it, because a node's calls do not say what
+    the sub-agent was asked.
+    """
+    while asker := asker_of(call):
+        call = asker
+    return admitted_query(call.agent.guardrails, call.query), call.session_id
 
 
 def agents_under(roots: Iterable[Definition]) -> list[Definition]:

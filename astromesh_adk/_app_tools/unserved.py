@@ -1,32 +1,48 @@
-"""Notices a run whose agent wanted the app's tools, and had no credential for them."""
+"""Notices a run whose agent called the app's tools, and had no credential for them."""
 
 from collections.abc import Iterator
 from typing import Any
 
+from astromesh_adk._app_tools import names
 from astromesh_adk._app_tools.address import HOW_TO_SET_ADDRESS
-from astromesh_adk._app_tools.names import connection_name
 from astromesh_adk._core.results import RunResult
 from astromesh_adk.exceptions import RemoteError
 
 _NO_CONNECTION = (
     '{"success":false,"data":null,"metadata":{"error_kind":"credential_missing"},'
-    f'"error":"la conexión \'{connection_name("")}'
+    f'"error":"la conexión \'{names.connection_name("")}'
 )
 
 
-def all_steps(result: RunResult, agent: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Yields the steps of a node's run and of its sub-agents, each with its agent's name."""
-    for step in result.steps:
-        yield agent, step
-    for trace in (result.trace or {}).get("subagentes") or ():
-        for span in trace.get("spans") or ():
+def all_steps(
+    steps: list[dict[str, Any]], trace: dict[str, Any] | None
+) -> Iterator[tuple[str | None, dict[str, Any]]]:
+    """Yields the steps of a node's run, and then those of its sub-agents, with their names."""
+    for step in steps:
+        yield None, step
+    for below in (trace or {}).get("subagentes") or ():
+        for span in below.get("spans") or ():
             for event in span.get("events") or ():
-                yield trace.get("agent", ""), event.get("attributes") or {}
+                yield below.get("agent", ""), event.get("attributes") or {}
 
 
-def check_needed_no_tools(result: RunResult) -> RunResult:
-    """The model answers anyway, and an answer made without the app's data must not pass for one."""
-    observations = (step.get("observation") for _, step in all_steps(result, ""))
+def may_have_called_app(result: RunResult) -> bool:
+    """Returns whether a run on a WebSocket, which shows no tool's result, needs its trace read."""
+    proposed = {proposal.tool for proposal in result.proposals}
+    for step in result.steps:
+        function, arguments = step["action"], step["action_input"]
+        may_be_ours = function == names.PRIVATE_FUNCTION or function.startswith(names.API_PREFIX)
+        may_be_sub_agent = isinstance(arguments, dict) and "query" in arguments
+        if (may_be_ours or may_be_sub_agent) and function not in proposed:
+            return True
+    return False
+
+
+def check_served(
+    result: RunResult, steps: list[dict[str, Any]], trace: dict[str, Any] | None
+) -> None:
+    """Raises if a tool was not served. The model answers anyway, but without the app's data."""
+    observations = (step.get("observation") for _, step in all_steps(steps, trace))
     if any(str(observation).startswith(_NO_CONNECTION) for observation in observations):
         error = RemoteError(
             "The agent called one of its Python tools, which this run did not serve. Run its full "
@@ -35,4 +51,8 @@ def check_needed_no_tools(result: RunResult) -> RunResult:
         )
         error.result = result
         raise error
+
+
+def check_needed_no_tools(result: RunResult) -> RunResult:
+    check_served(result, result.steps, result.trace)
     return result

@@ -1,6 +1,7 @@
 """Notices when the run that starts here may be holding the server's last free worker."""
 
 import sys
+import threading
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +13,8 @@ SECOND_WORKER = (
 
 # None outside a WSGI server, whose threads are the only ones that come in a fixed number.
 _is_multithreaded: bool | None = None
+# The threads that are answering a WSGI request.
+_answering: set[int] = set()
 # The ids of this process's runs that a node may call back for.
 waiting_runs: set[str] = set()
 
@@ -21,10 +24,25 @@ def note_request(environ: Mapping[str, Any] | None = None, **_: object) -> None:
     global _is_multithreaded
 
     _is_multithreaded = bool(environ.get("wsgi.multithread")) if environ else None
+    if environ:
+        _answering.add(threading.get_ident())
 
 
-def may_be_last_worker(blocking: bool) -> bool:
+def note_response(**_: object) -> None:
+    """Receives Django's `request_finished`."""
+    _answering.discard(threading.get_ident())
+
+
+def runs_may_hold_every_thread() -> bool:
+    """Returns False if some thread is only busy, with a request that waits for no run."""
+    if _is_multithreaded is None:
+        return False
+    return not _is_multithreaded or len(waiting_runs) >= max(len(_answering), 2)
+
+
+def is_on_event_loop() -> bool:
     asyncio = sys.modules.get("asyncio")
-    if blocking and asyncio and asyncio._get_running_loop():
-        return True
-    return _is_multithreaded is not None and (not _is_multithreaded or len(waiting_runs) > 1)
+    try:
+        return bool(asyncio and asyncio.get_running_loop())
+    except RuntimeError:
+        return False

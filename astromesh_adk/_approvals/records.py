@@ -4,13 +4,13 @@ A record can outlive a deploy of the app, so its key and its fields are a stored
 only with defaults, and for any other change raise `VERSION` and keep reading the earlier ones.
 """
 
-import hashlib
 from typing import Any
 
 import msgspec
 
 from astromesh_adk._core.json import DECODE_ERRORS
 from astromesh_adk._core.pending import NotPendingError as NotPendingError
+from astromesh_adk._core.pending import store_key
 from astromesh_adk.exceptions import ConfigurationError
 
 VERSION = 1
@@ -49,6 +49,7 @@ class Record(msgspec.Struct, kw_only=True):
     """What is left of one request.
 
     Attributes:
+        context: As `typed_json` packs it.
         waiting: The first is the call that was shown.
         made: The calls that needed no approval and have run, described for the model.
         last_reply: The start of what the agent said last.
@@ -74,8 +75,7 @@ def is_app_call(pending_id: str | None) -> bool:
 
 def record_key(agent: str, session_id: str, pending_id: str | None) -> str:
     """An id alone finds nothing: it has to come with its own agent and session."""
-    parts = ascii([agent, session_id, pending_id])
-    return f"pending:{hashlib.sha256(parts.encode()).hexdigest()}"
+    return store_key("pending", agent, session_id, pending_id)
 
 
 def read_record(stored: bytes) -> Record:

@@ -10,8 +10,8 @@ from astromesh_adk._agent.fakes import FakeAgents
 from astromesh_adk._app_tools.tree import agents_under, tool_owners
 from astromesh_adk._approvals.records import NotPendingError, Record, WaitingCall
 from astromesh_adk._core.endpoint import Endpoint
-from astromesh_adk._core.json import snapshot
 from astromesh_adk._core.results import PendingCall, RunResult
+from astromesh_adk._core.typed_json import pack
 from astromesh_adk._guardrails.filters import admitted_query
 from astromesh_adk.exceptions import ConfigurationError
 
@@ -32,9 +32,9 @@ def approval_owners(agent: Definition) -> dict[str, Definition]:
 
 def new_record(call: Call) -> Record:
     try:
-        context = None if call.context is None else snapshot(call.context, "context")
+        context = None if call.context is None else pack(call.context)
     except ConfigurationError as error:
-        reason = f"A call that waits for approval is stored with its context, as JSON: {error}"
+        reason = f"A call that waits for approval is stored with its context: {error}"
         raise ConfigurationError(reason) from None
     return Record(
         query=admitted_query(call.agent.guardrails, call.query),

@@ -13,7 +13,7 @@ from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._agent.targets import choose_target
 from astromesh_adk._app_tools.calling_async import call_tool
 from astromesh_adk._app_tools.sinks_async import RedirectedSink, Sink
-from astromesh_adk._app_tools.tree import members_of
+from astromesh_adk._app_tools.tree import asker_of, members_of
 from astromesh_adk._approvals import records, rules
 from astromesh_adk._approvals.decisions import checked, with_gate_word
 from astromesh_adk._approvals.records import AnsweredCall, Record, WaitingCall
@@ -28,6 +28,7 @@ from astromesh_adk._core.results import (
     step_event,
     tool_result_event,
 )
+from astromesh_adk._core.typed_json import unpack
 from astromesh_adk._core.usage import add_usage
 from astromesh_adk._guardrails.filters import shown_result
 from astromesh_adk._observer.observer_async import AsyncObserver
@@ -60,7 +61,7 @@ class AsyncApprovals:
 
     async def run(self) -> RunResult:
         call = self.call = checked(self.call)
-        is_sub_agent = call.parent is not None and not members_of(call.parent.agent)
+        is_sub_agent = asker_of(call) is not None
         if is_sub_agent or members_of(call.agent):
             # A sub-agent's proposals join its parent's, and a team's members keep their own.
             result = await self.run_turn(call, self.sink)
@@ -123,7 +124,8 @@ class AsyncApprovals:
     async def _answer(self, decision: Decision) -> RunResult:
         call, deadline = self.call, Deadline(self.call.timeout, None)
         record, owner = await self._take(decision)
-        call = attrs.evolve(call, context=record.context if call.context is None else call.context)
+        if call.context is None:
+            call = attrs.evolve(call, context=unpack(record.context))
         if record.waiting[0].at_own_gate:
             return await self._answer_gate(call, decision, record)
         waiting = record.waiting.pop(0)
@@ -175,6 +177,7 @@ class AsyncApprovals:
         if stored := await store.get(key):
             record = records.read_record(stored)
             owner = rules.check_answerable(self.call, record)
+            unpack(record.context)  # which raises if a deploy has removed one of its classes
             if await store.take(key):
                 return record, owner
         raise records.not_pending(store.is_shared())
@@ -207,7 +210,7 @@ class AsyncApprovals:
 
     async def _call_tool(self, owner: Definition, waiting: WaitingCall, record: Record) -> Outcome:
         origin: Origin = "human" if owner is self.call.agent and not self.call.parent else "agent"
-        context = msgspec.json.decode(msgspec.json.encode(record.context or {}))  # the tool's own
+        context = unpack(record.context or {})
         ctx = RunContext(record.query, self.call.session_id, context, origin, owner.name)
         tool = python_tools(owner)[waiting.tool]
         arguments = msgspec.json.encode(waiting.arguments)
@@ -223,7 +226,7 @@ class AsyncApprovals:
             owner,
             "",
             session_id=waiting.session,
-            context=record.context,
+            context=unpack(record.context),
             target=choose_target(owner._bound, None, *local),
             parent=self.call,
             options={"timeout": self.call.timeout, "connections": self.call.connections},

@@ -14,7 +14,7 @@ from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._agent.targets import choose_target
 from astromesh_adk._app_tools.calling_sync import call_tool
 from astromesh_adk._app_tools.sinks_sync import RedirectedSink, Sink
-from astromesh_adk._app_tools.tree import members_of
+from astromesh_adk._app_tools.tree import asker_of, members_of
 from astromesh_adk._approvals import records, rules
 from astromesh_adk._approvals.decisions import checked, with_gate_word
 from astromesh_adk._approvals.records import AnsweredCall, Record, WaitingCall
@@ -29,6 +29,7 @@ from astromesh_adk._core.results import (
     step_event,
     tool_result_event,
 )
+from astromesh_adk._core.typed_json import unpack
 from astromesh_adk._core.usage import add_usage
 from astromesh_adk._guardrails.filters import shown_result
 from astromesh_adk._observer.observer_sync import Observer
@@ -61,7 +62,7 @@ class Approvals:
 
     def run(self) -> RunResult:
         call = self.call = checked(self.call)
-        is_sub_agent = call.parent is not None and not members_of(call.parent.agent)
+        is_sub_agent = asker_of(call) is not None
         if is_sub_agent or members_of(call.agent):
             # A sub-agent's proposals join its parent's, and a team's members keep their own.
             result = self.run_turn(call, self.sink)
@@ -122,7 +123,8 @@ class Approvals:
     def _answer(self, decision: Decision) -> RunResult:
         call, deadline = self.call, Deadline(self.call.timeout, None)
         record, owner = self._take(decision)
-        call = attrs.evolve(call, context=record.context if call.context is None else call.context)
+        if call.context is None:
+            call = attrs.evolve(call, context=unpack(record.context))
         if record.waiting[0].at_own_gate:
             return self._answer_gate(call, decision, record)
         waiting = record.waiting.pop(0)
@@ -172,6 +174,7 @@ class Approvals:
         if stored := store.get(key):
             record = records.read_record(stored)
             owner = rules.check_answerable(self.call, record)
+            unpack(record.context)  # which raises if a deploy has removed one of its classes
             if store.take(key):
                 return record, owner
         raise records.not_pending(store.is_shared())
@@ -204,7 +207,7 @@ class Approvals:
 
     def _call_tool(self, owner: Definition, waiting: WaitingCall, record: Record) -> Outcome:
         origin: Origin = "human" if owner is self.call.agent and not self.call.parent else "agent"
-        context = msgspec.json.decode(msgspec.json.encode(record.context or {}))  # the tool's own
+        context = unpack(record.context or {})
         ctx = RunContext(record.query, self.call.session_id, context, origin, owner.name)
         tool = python_tools(owner)[waiting.tool]
         arguments = msgspec.json.encode(waiting.arguments)
@@ -220,7 +223,7 @@ class Approvals:
             owner,
             "",
             session_id=waiting.session,
-            context=record.context,
+            context=unpack(record.context),
             target=choose_target(owner._bound, None, *local),
             parent=self.call,
             options={"timeout": self.call.timeout, "connections": self.call.connections},

@@ -1,5 +1,6 @@
 """`requires_approval`, locally and on the real node."""
 
+import datetime
 import json
 import threading
 
@@ -290,6 +291,21 @@ async def test_the_deadline_covers_the_tool(mode, model):
     with pytest.raises(ADKError, match="may have run") as caught:
         await mode.confirm(agent, first, timeout=0.05)
     assert isinstance(caught.value.__cause__, RemoteTimeoutError)
+
+
+@pytest.mark.parametrize("kind", [{"requires_approval": True}, {"mode": "propose"}])
+async def test_a_call_that_the_tool_would_refuse_is_never_shown(mode, host, kind):
+    def book(day: datetime.date) -> None: ...
+
+    agent, query = host.agent(tool(**kind)(book)), host.propose("book", day="2027-02-30")
+    if host.on_node:  # which takes any text for a date, and tells its model that all is well
+        with pytest.raises(ModelError, match="bad arguments for the tool 'book'") as caught:
+            await mode.run(agent, query)
+        result = caught.value.result
+    else:
+        result = await mode.run(agent, query)
+    assert result.pending is None
+    assert result.proposals == []
 
 
 def test_a_proposal_is_only_listed(host, writes):

@@ -1,12 +1,21 @@
 """The real node calls Python tools, which behave as they do in a local run."""
 
 import asyncio
+import dataclasses
+import datetime
+import enum
 import json
 import logging
 import threading
+import types
+import uuid
 from decimal import Decimal
+from pathlib import PurePosixPath
+from zoneinfo import ZoneInfo
 
+import pydantic
 import pytest
+from django.utils.safestring import mark_safe
 
 from astromesh_adk import (
     Agent,
@@ -20,6 +29,7 @@ from astromesh_adk import (
     serve_tools,
     tool,
 )
+from astromesh_adk._store import backends as store_backends
 from tests.support.hosting import SECRET, Host, deployed, private_call, scripted_agent
 from tests.support.modes import collect, eventually
 from tests.support.server import Server, reserved_port
@@ -77,6 +87,72 @@ async def test_a_tool_gets_the_runs_context(mode, host, padding):
             "tools": ["look", "add"],
         }
     ]
+
+
+class Plan(enum.StrEnum):
+    PRO = "pro"
+
+
+@dataclasses.dataclass
+class Account:
+    id: uuid.UUID
+    plan: Plan
+
+
+class Profile(pydantic.BaseModel):
+    credit: Decimal
+
+
+TYPED = {
+    "user": uuid.UUID(int=7),
+    "limit": Decimal("1.10"),
+    "days": [datetime.date(2027, 1, 2), datetime.timedelta(days=1), datetime.time(9, 30)],
+    # The second time that this clock shows 2:30 on that night.
+    "since": datetime.datetime(2026, 10, 25, 2, 30, fold=1, tzinfo=ZoneInfo("Europe/Madrid")),
+    "naive": datetime.datetime(2027, 1, 2, 3, 4, 5, 6),
+    "orders": {1042: ("teapot", 1.0), 7: {Plan.PRO}},
+    "account": Account(uuid.UUID(int=8), Plan.PRO),
+    "profile": Profile(credit="2.50"),
+    "folder": PurePosixPath("/srv/7"),
+    "lookalike": {"$type": "uuid:UUID", "value": "text"},
+}
+
+
+@pytest.mark.parametrize("in_team", [False, True])
+async def test_the_context_keeps_its_types_everywhere(mode, host, in_team):
+    seen = []
+
+    def look(ctx: RunContext) -> None:
+        seen.append(repr(ctx.context))
+
+    approved = tool(name="approved", requires_approval=True)(look)
+    prompt = host.call("look") + host.propose("approved")
+    agent = host.agent(look, approved, system_prompt=prompt)
+    if in_team:
+        last = host.agent(look, system_prompt=host.call("look"))
+        agent = AgentTeam("desk", agents=[agent, last], pattern="pipeline")
+    await mode.confirm(agent, await mode.run(agent, "Go", context=TYPED))
+    assert seen == [repr(TYPED)] * (3 + in_team)
+
+
+def test_a_stream_keeps_the_context_that_it_was_given(on_node):
+    context = {"user": types.MappingProxyType(user := {"id": 7}), "note": mark_safe("<b>")}
+    stream = on_node.agent(whoami).stream_sync(on_node.call("whoami"), context=context)
+    user["id"] = 8
+    assert observed(list(stream)[-1].result)["context"] == {"user": {"id": 7}, "note": "<b>"}
+
+
+async def test_a_worker_that_cannot_make_the_context_fails_the_run(mode, on_node, monkeypatch):
+    def forget() -> None:
+        """Leaves this process like a worker with other code and another store."""
+        monkeypatch.delitem(globals(), "Plan", raising=False)
+        monkeypatch.setattr(store_backends.MemoryBackend, "get_many", lambda *_: [None, None])
+
+    agent, query = on_node.agent(forget, whoami), on_node.call("forget") + on_node.call("whoami")
+    with pytest.raises(RemoteError, match="Plan cannot be rebuilt"):
+        await mode.run(agent, query, context={"plan": Plan.PRO})
+    with pytest.raises(RemoteError, match=r"ctx\.query was too long.*ASTROMESH_STORE"):
+        await mode.run(agent, query + "x" * 6000)
 
 
 async def test_the_model_cannot_supply_the_context(mode, host):
@@ -146,7 +222,7 @@ async def test_a_sub_agent_has_its_own_tools_and_the_same_user(mode, host):
     seen = []
 
     def theirs(ctx: RunContext) -> None:
-        seen.append((ctx.agent_name, ctx.origin, ctx.context))
+        seen.append((ctx.agent_name, ctx.origin, ctx.context, ctx.query, ctx.session_id))
 
     def ours() -> None:
         seen.append("the parent's tool")
@@ -154,8 +230,8 @@ async def test_a_sub_agent_has_its_own_tools_and_the_same_user(mode, host):
     helper = host.agent(tool(name="look")(theirs))
     boss = host.agent(helper.as_tool(), tool(name="look")(ours), ours)
     query = host.ask(helper, host.call("look") + host.call("ours"))
-    await mode.run(boss, query, context={"user": 7})
-    assert seen == [(helper.name, "agent", {"user": 7})]
+    await mode.run(boss, query, "chat 1", {"user": 7})
+    assert seen == [(helper.name, "agent", {"user": 7}, query, "chat 1")]
 
 
 def test_an_agent_deployed_for_a_public_address_cannot_use_a_private_one(node):
@@ -264,10 +340,33 @@ async def test_an_answer_made_without_the_tool_is_not_a_result(mode, node):
             await mode.run(Agent(agent.name), private_call("add", a=1))
 
 
+@pytest.mark.parametrize("asked", ["itself", "its parent", "a parent with tools"])
+async def test_a_name_alone_never_returns_the_models_apology(ask, on_node, asked):
+    agent, query = Agent(on_node.agent(add).name), on_node.call("add", a=1)
+    if asked != "itself":
+        own = [whoami] if asked == "a parent with tools" else []
+        parent, query = on_node.agent(agent.as_tool(), *own), on_node.ask(agent, query)
+        agent = parent if own else Agent(parent.name)
+    with pytest.raises(RemoteError, match="full definition") as caught:
+        await ask(query, agent)
+    assert "credential_missing" in caught.value.result.answer
+
+
+def test_a_page_at_a_wrong_address_is_not_taken_for_a_tools_answer(node):
+    with Server(lambda peer: peer.respond(200, b"<h1>Please sign in</h1>")) as wrong:
+        connect(node.url, tools_url=wrong.url, tools_secret=SECRET)
+        agent = scripted_agent(node.model, add)
+        with deployed(node, agent), pytest.raises(RemoteError, match="HTTP 200 from another view"):
+            agent.run_sync(private_call("add", a=1))
+
+
 @pytest.mark.parametrize(
     ("options", "reason"),
     [
         ({"context": {"notes": "x" * 5000}}, "at most 4,096"),
+        ({"context": {"a": [Account("7", Plan.PRO)]}}, r"context\['a'\]\[0\] would not reach"),
+        ({"context": {"a": enum.Enum("Unnamed", "X").X}}, "as the same Unnamed"),
+        ({"context": {"user": object()}}, r"context\['user'\] cannot be sent"),
         ({"session_id": "x" * 6000}, "session_id is too long"),
         ({"via": "websocket"}, "via='websocket'"),
         ({"attachments": [b"%PDF-1.7"]}, "attachments"),

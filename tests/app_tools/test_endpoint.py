@@ -54,7 +54,7 @@ def app():
 
 def test_a_runs_credential_opens_its_agents_tools(app):
     response = app.post("/orders", app.credential(), b"")
-    assert response.status_code == 200
+    assert response.status_code == 203
     assert response.json() == {"user": 7}
 
 
@@ -82,9 +82,26 @@ def test_any_other_credential_gets_401_and_runs_nothing(app):
 def test_a_credential_expires_with_its_runs_deadline(app, monkeypatch):
     credential, now = app.credential(timeout=50), time.time()
     monkeypatch.setattr(time, "time", lambda: now + 40)
-    assert app.post("/orders", credential).status_code == 200
+    assert app.post("/orders", credential).status_code == 203
     monkeypatch.setattr(time, "time", lambda: now + 51)
     assert app.post("/orders", credential).status_code == 401
+
+
+async def test_a_batchs_credential_expires_with_the_deadline_that_waiting_has_moved(mode, serve):
+    def ping(): ...
+
+    def limited(peer):
+        payload = peer.json["connections"]["app_tools:shop"]["api_key"].partition(".")[0]
+        expiries.append(json.loads(base64.urlsafe_b64decode(payload + "=="))["expires"])
+        if len(expiries) == 1:
+            peer.respond(429, {"detail": "slow down"}, headers={"Retry-After": "0.2"})
+        else:
+            peer.answer("Done.")
+
+    expiries = []
+    connect(serve(limited).url, tools_url="http://app", tools_secret=SECRET)
+    await mode.run_many(Agent("shop", tools=[ping]), ["hi"], timeout=50)
+    assert expiries[0] + 0.1 < expiries[1] < time.time() + 50
 
 
 def test_a_run_that_failed_has_its_credential_revoked(app):
@@ -105,7 +122,7 @@ def test_the_body_has_a_limit(app):
     def body(size):
         return b'{"note":"%s"}' % (b"x" * (size - 11))
 
-    assert app.post("/orders", app.credential(), body(2**20)).status_code == 200
+    assert app.post("/orders", app.credential(), body(2**20)).status_code == 203
     assert app.post("/orders", app.credential(), body(2**20 + 1)).status_code == 413
     assert app.post("/orders", app.credential(), method="GET").status_code == 405
     assert len(app.calls) == 1
@@ -118,7 +135,7 @@ def test_a_credential_fits_a_servers_header_limit(app):
         assert len(app.node.requests[-1].json["connections"]["app_tools:shop"]["api_key"]) < 7500
 
 
-def test_a_long_query_that_cannot_be_found_is_not_taken_for_an_empty_one(app, caplog):
+def test_a_long_query_that_cannot_be_found_is_not_taken_for_an_empty_one(app):
     def echo(ctx: RunContext) -> str:
         return f"{ctx.context['user']} asked {ctx.query}"
 
@@ -126,8 +143,7 @@ def test_a_long_query_that_cannot_be_found_is_not_taken_for_an_empty_one(app, ca
     connect(app.node.url, tools_url="http://app", tools_secret=SECRET)
     app.shop.run_sync("q" * 10_000, context={"user": 7})  # which clears its query as it ends
     credential = app.node.requests[-1].json["connections"]["app_tools:shop"]["api_key"]
-    assert "error" in app.post("/echo", credential).json()
-    assert "ASTROMESH_STORE" in caplog.text
+    assert app.post("/echo", credential).status_code == 424
     assert app.post("/orders", credential).json() == {"user": 7}
 
 

@@ -43,8 +43,8 @@ def tool_urls(*agents: Definition, secret: str | None = None) -> list[URLPattern
         return HttpResponse(reply.body, "application/json", reply.status)
 
     vars(call_tool)["login_required"] = False  # `login_not_required` would import the auth app
-    # A tool's failure is a 200, so ATOMIC_REQUESTS could roll back nothing, and might hide a
-    # rollback. A tool opens its own transaction, as it does in a local run.
+    # A tool's failure does not fail the request, so ATOMIC_REQUESTS would not roll it back.
+    # A tool opens its own transaction, as it does in a local run.
     for alias in settings.DATABASES:
         transaction.non_atomic_requests(alias)(call_tool)
     return [re_path(f"^{CALL_PATH.lstrip('/')}", call_tool)]
