@@ -22,6 +22,7 @@ def decision_call(
     approved: bool,
     context: Mapping[str, Any] | None,
     options: RunOptions,
+    output_type: type[Any] | None = None,
 ) -> Call:
     """Returns the call for `confirm` or `reject`."""
     if not isinstance(result, RunResult):
@@ -31,7 +32,14 @@ def decision_call(
         )
     if (pending := result.pending) is None:
         raise NotPendingError("This result has no pending call to answer")
-    call = new_call(agent, "", session_id=result.session_id, context=context, options=options)
+    call = new_call(
+        agent,
+        "",
+        session_id=result.session_id,
+        context=context,
+        output_type=output_type,
+        options=options,
+    )
     node = result.metadata.get("remote")
     at_gate = not (is_app_call(pending.id) or members_of(agent))
     if at_gate and getattr(call.target, "url", "") != node and not _is_fake(call):
