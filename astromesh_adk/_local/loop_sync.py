@@ -32,7 +32,7 @@ from astromesh_adk._local.rules import check_runs_locally
 from astromesh_adk._local.tools_sync import ToolRunner
 from astromesh_adk._observer.observer_sync import Observer
 from astromesh_adk._tools.context import RunContext
-from astromesh_adk.exceptions import ADKError, ModelError, OutputError
+from astromesh_adk.exceptions import ADKError, ModelError
 
 
 class LocalRun:
@@ -93,10 +93,8 @@ class LocalRun:
                 answer = (self._run_loop(stream=True)).answer
         except Blocked:
             answer = ""
-        except OutputError:  # whose result is the run that it is about
-            raise
         except ADKError as error:
-            error.result = self._result("")
+            self._guard.attach(error, self._result(""))
             raise
         except Exception as error:
             vars(error)["_partial_run"] = self._result("")  # for a parent or a batch to count

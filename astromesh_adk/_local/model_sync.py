@@ -8,7 +8,7 @@ from astromesh_adk._agent.call import Call
 from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._concurrency.tasks_threads import within
 from astromesh_adk._core.deadline import Deadline
-from astromesh_adk._guardrails.filters import read_guardrails
+from astromesh_adk._guardrails.filters import shown_result
 from astromesh_adk._local.chat import ChatMessage, chat_operation
 from astromesh_adk._local.providers import Model, models_of
 from astromesh_adk._local.recorder import RunRecorder
@@ -71,11 +71,6 @@ class ModelCaller:
                 if isinstance(error, RemoteTimeoutError) and error.status is None:
                     raise  # the run's own deadline
                 failures.append(model.failure(error))
-                if (
-                    isinstance(error.detail, dict)
-                    and read_guardrails(self._agent.guardrails).output
-                ):
-                    error.detail.pop("text", None)  # no rule can judge half a reply
                 if not fallback or request.output_began:
                     raise ModelError(
                         " Then ".join(failures),
@@ -100,5 +95,6 @@ class ModelCaller:
         if self._observer.callbacks:
             calls = [{"id": c.id, "name": c.name, "arguments": c.arguments} for c in reply.calls]
             sent = operation.body["messages"]
-            self._observer.model_replied(span, sent, reply.text, calls)
+            text = shown_result(self._agent.guardrails, reply.text)
+            self._observer.model_replied(span, sent, text, calls)
         return reply

@@ -102,10 +102,11 @@ class ToolRunner:
         if self._sink and self._call.tool_results:
             text = self._guard.shown(outcome.for_model)
             self._sink.emit(tool_result_event(name, call_id, outcome.ok, text), len(text))
+        shown = self._guard.rules.shown_step(step) if self._observer.callbacks else step
         if outcome.error is None:
-            self._observer.tool_finished(step, outcome.value)
+            self._observer.tool_finished(shown, outcome.value)
         else:
-            self._observer.tool_failed(step, outcome.error)
+            self._observer.tool_failed(shown, outcome.error)
         return outcome
 
     def _attempt(self, name: str, arguments: Any) -> Outcome:
