@@ -15,6 +15,7 @@ from astromesh_adk._concurrency.user_code_threads import call_user
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.results import RunResult, StreamEvent
+from astromesh_adk._guardrails.filters import Blocked, read_guardrails
 from astromesh_adk._observer.observer_sync import Observer
 from astromesh_adk._remote.run_sync import run_on_node
 from astromesh_adk._run.fake_answers import look_up, play
@@ -83,7 +84,14 @@ def _run_on_target(
 
 def _run_on_fake(fake: FakeAgents, call: Call, sink: EventSink[StreamEvent] | None) -> RunResult:
     answer, recorded = look_up(fake, call)
-    if callable(answer) and not isinstance(answer, type):
-        reader = sink.run_in_reader if sink else None
-        answer = call_user(functools.partial(answer, recorded), reader)
+    rules = read_guardrails(call.agent.guardrails)
+    try:
+        rules.apply("input", call.query)
+        if callable(answer) and not isinstance(answer, type):
+            reader = sink.run_in_reader if sink else None
+            answer = call_user(functools.partial(answer, recorded), reader)
+        if rules.filters_output:  # the reply is held until it is whole, as on a node
+            answer = rules.shown_run(play(answer, call, lambda event: None))
+    except Blocked as block:
+        answer = block.result()
     return play(answer, call, sink.emit if sink else lambda event: None)
