@@ -1,9 +1,11 @@
 """`AgentTeam`: several agents that are used as one."""
 
-from typing import Any, NoReturn
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
 
+from astromesh_adk._agent.callbacks import Callbacks
 from astromesh_adk._core.results import OutputT
-from astromesh_adk._teams.team import Team
+from astromesh_adk._teams.team import Team, TeamPattern
 from astromesh_adk.agents import Agent
 from astromesh_adk.exceptions import ConfigurationError
 
@@ -29,6 +31,22 @@ class AgentTeam(Team, Agent[OutputT]):
     Raises:
         ConfigurationError: The pattern is unknown, or the members do not fit it.
     """
+
+    if TYPE_CHECKING:  # the same as Team's, but it ties output_type to the results
+
+        def __init__(
+            self,
+            name: str,
+            pattern: TeamPattern,
+            agents: Iterable[Agent[Any]] | None = None,
+            supervisor: Agent[Any] | None = None,
+            workers: Iterable[Agent[Any]] | None = None,
+            entry_agent: Agent[Any] | None = None,
+            *,
+            description: str = "",
+            output_type: type[OutputT] | None = None,
+            callbacks: Callbacks | Sequence[Callbacks] | None = None,
+        ) -> None: ...
 
     def to_manifest(self, **options: Any) -> NoReturn:
         """Raises `ConfigurationError`, because a node has no teams: deploy each member."""
