@@ -123,16 +123,20 @@ class Tool(Generic[P, R]):
             self._adopt(function)
         vars(self).update(state)
 
-    @functools.cached_property
-    def description(self) -> str:
-        """What the model is told about the tool. By default it comes from the docstring."""
-        from astromesh_adk._tools.docstrings import read_docstring
+    if TYPE_CHECKING:  # a subclass assigns text to it
+        description: str
+    else:
 
-        if sys.flags.optimize >= 2:
-            raise ConfigurationError(
-                f"python -OO drops docstrings, so the tool {self.name!r} needs a description="
-            )
-        return read_docstring(self.__doc__).description
+        @functools.cached_property
+        def description(self) -> str:
+            """What the model is told about the tool. By default it comes from the docstring."""
+            from astromesh_adk._tools.docstrings import read_docstring
+
+            if sys.flags.optimize >= 2:
+                raise ConfigurationError(
+                    f"python -OO drops docstrings, so the tool {self.name!r} needs a description="
+                )
+            return read_docstring(self.__doc__).description
 
     @property
     def parameters_schema(self) -> dict[str, Any]:
