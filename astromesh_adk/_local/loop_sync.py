@@ -12,6 +12,7 @@ from astromesh_adk._agent.definition import AgentTool, has_own_tools, hook_of
 from astromesh_adk._agent.hooks_sync import system_prompt_of
 from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._agent.targets import choose_target
+from astromesh_adk._app_tools.tree import outer_request
 from astromesh_adk._concurrency.background_sync import EventSink
 from astromesh_adk._concurrency.database import pool_is_used_up
 from astromesh_adk._concurrency.tasks_threads import Returns
@@ -70,7 +71,7 @@ class LocalRun:
             sink=sink,
             hand_over=self._reader,
             ask_agent=self._ask,
-            context=lambda: self._ctx,
+            context=lambda: self._tool_ctx,
         )
         methods = {
             "run_default": self._bridge.wrap(self._run_loop),
@@ -80,6 +81,8 @@ class LocalRun:
         self._ctx: RunContext = attrs.evolve(
             context_of(call), query=self._guard.query, methods=methods
         )
+        query, session_id = outer_request(call)
+        self._tool_ctx: RunContext = attrs.evolve(self._ctx, query=query, session_id=session_id)
         observer.so_far = lambda: self._result("")  # a timeout is raised outside `run`
 
     def run(self) -> RunResult:
