@@ -4,6 +4,7 @@
 from collections.abc import Iterable
 
 from astromesh_adk._agent.call import Call
+from astromesh_adk._app_tools import unserved
 from astromesh_adk._concurrency.background_sync import EventSink
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
@@ -119,7 +120,7 @@ class _NodeRun:
 
     def _is_unclear(self, result: RunResult) -> bool:
         """Returns whether only the trace can tell how a run on a socket ended."""
-        if result.answer.startswith(unfinished.GAVE_UP):
+        if result.answer.startswith(unfinished.GAVE_UP) or unserved.may_have_called_app(result):
             return True
         if self._human:
             return gate.NOTICE in result.answer
@@ -127,7 +128,8 @@ class _NodeRun:
         return sum(entry["calls"] for entry in result.by_model) > 1
 
     def _judge(self, result: RunResult, steps: list[Step], trace: Trace | None) -> None:
-        """Sets `result.pending`, and raises if the agent ran out of iterations."""
+        """Sets `result.pending`, and raises if the agent lacked a tool or ran out of iterations."""
+        unserved.check_served(result, steps, trace)
         result.pending = gate.held_call(result.answer, steps, trace, self._human)
         if result.pending:
             from astromesh_adk._remote.gate_sync import note_shown  # loads the store

@@ -8,7 +8,6 @@ from astromesh_adk._agent.contexts import reader_of
 from astromesh_adk._agent.definition import has_handler, has_own_tools
 from astromesh_adk._agent.fakes import FakeAgents
 from astromesh_adk._agent.hooks_sync import after_run, before_run
-from astromesh_adk._app_tools.unserved import check_needed_no_tools
 from astromesh_adk._concurrency.background_sync import EventSink
 from astromesh_adk._concurrency.tasks_threads import restores_context, within
 from astromesh_adk._concurrency.user_code_threads import call_user
@@ -61,7 +60,7 @@ def _run_on_target(
 
                 result = run_with_app_tools(run_on_node, target, call, deadline, sink)
             elif isinstance(target, Endpoint):
-                result = check_needed_no_tools(run_on_node(target, call, deadline, sink))
+                result = run_on_node(target, call, deadline, sink)
             elif isinstance(target, FakeAgents):
                 result = _run_on_fake(target, call, sink)
             else:
