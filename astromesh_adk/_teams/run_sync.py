@@ -14,9 +14,9 @@ from astromesh_adk._app_tools.sinks_sync import RedirectedSink, Sink
 from astromesh_adk._concurrency.tasks_threads import Returns, Signal, Worker, within
 from astromesh_adk._core.chunks import new_id
 from astromesh_adk._core.deadline import Deadline
-from astromesh_adk._core.json import snapshot
 from astromesh_adk._core.pending import NotPendingError, store_key
 from astromesh_adk._core.results import RunResult, StreamEvent
+from astromesh_adk._core.typed_json import pack, unpack
 from astromesh_adk._guardrails.filters import Blocked, read_guardrails
 from astromesh_adk._store import store_sync as store
 from astromesh_adk._teams import members, progress
@@ -200,7 +200,7 @@ class TeamRun:
         paused = progress.read_paused(stored, self._team)
         if decision.shown not in (None, paused.waiting[0].pending):
             raise ConfigurationError("result.pending was changed: it is not the waiting call.")
-        context = paused.context if self._call.context is None else self._call.context
+        context = unpack(paused.context) if self._call.context is None else self._call.context
         self._call = attrs.evolve(self._call, query=paused.query, context=context)
         self._progress.earlier_answers = paused.answers
         self._progress.earlier_waiting = paused.waiting[1:]
@@ -215,7 +215,7 @@ class TeamRun:
         try:
             paused = Paused(
                 query=call.query,
-                context=None if call.context is None else snapshot(call.context, "context"),
+                context=None if call.context is None else pack(call.context),
                 waiting=waiting,
                 answers=self._progress.answers() if self._team.pattern == "parallel" else {},
             )
