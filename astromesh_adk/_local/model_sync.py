@@ -10,6 +10,7 @@ from astromesh_adk._concurrency.tasks_threads import within
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._guardrails.filters import shown_result
 from astromesh_adk._local.chat import ChatMessage, chat_operation
+from astromesh_adk._local.prices_sync import load_prices
 from astromesh_adk._local.providers import Model, models_of
 from astromesh_adk._local.recorder import RunRecorder
 from astromesh_adk._local.reply import Reply
@@ -62,6 +63,7 @@ class ModelCaller:
                 if failures:
                     raise ModelError(f"{failures[0]} Its fallback {error}") from None
                 raise
+            load_prices([model])
             operation = chat_operation(model, messages, tools, output_schema, bool(on_text))
             silence = SilenceLimit(model, bool(fallback), self._deadline)
             request = ChatRequest(model, endpoint, silence, on_text, may_retry=not fallback)

@@ -78,7 +78,11 @@ class Model:
     def is_free(self) -> bool:
         return self.prices == Prices() if self.prices else not self.api.hosted
 
-    def price(self, tokens_in: int, tokens_out: int, tokens_cached: int = 0) -> float | None:
+    @property
+    def needs_list_price(self) -> bool:
+        return self.api.hosted and not self.prices
+
+    def price(self, tokens_in: float, tokens_out: float, tokens_cached: float = 0) -> float | None:
         """Returns the dollars for one request, or None if they are unknown."""
         if self.prices:
             return (tokens_in * self.prices.input + tokens_out * self.prices.output) / 1e6

@@ -95,19 +95,26 @@ async def test_a_stream_that_broke_before_its_count_was_not_free(mode, on):
 
 
 @pytest.mark.parametrize(
-    ("model", "cost"),
+    ("model", "config", "cost", "cost_of_a_handle"),
     [
-        ("claude-haiku-4-5", listed("claude-haiku-4-5")),
-        ("gemini-2.5-flash", listed("gemini-2.5-flash")),
-        ("claude-unheard-of", None),
-        ("my-own-model", 0),
+        ("anthropic/claude-haiku-4-5", {}, listed("claude-haiku-4-5"), listed("claude-haiku-4-5")),
+        ("groq/gemma2-9b-it", {}, listed("gemma2-9b-it", "groq"), None),
+        ("groq/unheard-of", {}, None, None),
+        ("groq/unheard-of", PRICES, pytest.approx(0.3), None),
+        ("vllm/deepseek-chat", {}, 0, listed("deepseek-chat")),
     ],
 )
-async def test_a_model_that_the_node_reports_at_0(mode, ask, node, model, cost):
-    agent = Agent(f"priced-{model}", f"vllm/{model}", model_config={"endpoint": node.model.url})
+async def test_a_model_that_the_node_reports_at_0(
+    mode, ask, node, model, config, cost, cost_of_a_handle
+):
+    agent = Agent("priced", model, model_config={"endpoint": node.model.url, **config})
     await mode.deploy(agent)
     try:
-        assert (await ask(agent=agent)).cost == cost
+        result = await ask(agent=agent)
+        assert result.cost == result.by_model[0]["cost"] == cost
+        for span in result.trace["spans"] if result.trace else ():
+            assert span["name"] != "llm.complete" or span["attributes"]["cost"] == cost
+        assert (await ask(agent=Agent("priced"))).cost == cost_of_a_handle
     finally:
         await mode.client(node.url).agents.delete(agent.name)
 
@@ -131,5 +138,28 @@ assert cost("vllm/gpt-4o") == 0
 assert "genai_prices" not in sys.modules
 sys.modules["genai_prices"] = None
 assert cost("openai/gpt-4o") is None
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("where", ["locally", "on a node"])
+def test_the_price_list_is_not_loaded_on_the_event_loop(model, serve, where):
+    entry = {"model": "gpt-5", "calls": 1, "tokens_in": 100, "tokens_out": 20}
+    server = serve(lambda peer: peer.answer("Hi", usage={"by_model": [entry]}))
+    program = f"""
+import asyncio, sys, threading
+from astromesh_adk import Agent
+
+def watch(event, args):
+    if event == "import" and args[0].startswith("genai_prices"):
+        threads.add(threading.current_thread())
+
+threads = set()
+sys.addaudithook(watch)
+agent = Agent("a", "openai/gpt-5", model_config={{"endpoint": {model.url!r}}})
+agent.bind({server.url if where == "on a node" else None!r})
+assert asyncio.run(agent.run("hi")).cost > 0
+assert threads and threading.main_thread() not in threads
 """
     subprocess.run([sys.executable, "-c", program], check=True)
