@@ -11,11 +11,12 @@ from astromesh_adk.exceptions import ConfigurationError
 MASK = "***"
 
 _SECRET_FIELD = re.compile(
-    r"(?i).*((api|access|private|secret)[_-]?key|token|secret|password|authorization"
-    r"|webhook_url|connection_string)"
+    r"(?i).*((api|access|private|secret|subscription)[_-]?key|token|secret|passw(or)?d|cookie"
+    r"|credentials?|authorization|webhook_url|connection_string)"
 )
 _PASSWORD_IN_URL = re.compile(
-    r"[\w+.-]+://(?:[^/@\s]*:[^/@\s]+@|[^?\s]*\?(?=\S*(?i:key|password|secret|sig|token)=))\S+"
+    r"[\w+.-]+://(?:[^/@\s]+@|[^/@\s:]*:[^@\s]+@"  # a password may hold a slash
+    r"|[^?\s]*\?(?=\S*(?i:key|password|secret|sig|token)=))\S+"
 )
 _IDENTIFYING = ("base_url", "endpoint", "model", "name", "provider", "source", "type", "url")
 _PLACEHOLDER = re.compile(r"<hidden: .+>")
@@ -42,7 +43,8 @@ def secrets_in(body: Any) -> dict[Path, str]:
 
     def note(text: str, path: Path) -> str:
         named = path and (path[0] == "connections" or _SECRET_FIELD.fullmatch(path[-1]))
-        if (named or _PASSWORD_IN_URL.fullmatch(text)) and not text.startswith("${"):
+        in_headers = len(path) > 1 and path[-2].lower().endswith("headers")
+        if (named or in_headers or _PASSWORD_IN_URL.fullmatch(text)) and not text.startswith("${"):
             found[path] = text
         return text
 
