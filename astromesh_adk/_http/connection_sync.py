@@ -18,7 +18,7 @@ from astromesh_adk._http.route import Route
 from astromesh_adk._http.tls_sync import Stream
 
 
-class Connection(httpcore.ConnectionInterface):
+class Connection:
     """Serves one request at a time. It connects at its first."""
 
     def __init__(self, route: Route) -> None:
@@ -40,7 +40,9 @@ class Connection(httpcore.ConnectionInterface):
         stream.write(b"".join(parts))
         while not response.status:
             response.feed(stream.read())
-        return httpcore.Response(response.status, headers=response.headers, content=self)
+        answer = httpcore.Response(response.status, content=self)
+        answer.headers = response.headers  # as an argument, each would be checked once more
+        return answer
 
     def __iter__(self) -> Iterator[bytes]:
         """Yields the body of the current response."""
@@ -54,50 +56,39 @@ class Connection(httpcore.ConnectionInterface):
                 break
             response.feed(self.network_stream.read())
 
-    def close(self) -> None:
-        """Does nothing: `SingleConnectionTransport`'s owner keeps or drops the connection."""
 
-    # The pool holds this connection alone, and `Pool` has seen to it that it is fit for use.
+class _NoQueue:
+    """Stands in for a pool's list of requests and its lock, and assigns the connection at once.
 
-    def can_handle_request(self, origin: httpcore.Origin) -> bool:
-        return True
+    The pool has one user at a time. A lock could be left held by a signal handler's exception.
+    """
 
-    def is_available(self) -> bool:
-        return True
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
 
-    def has_expired(self) -> bool:
-        return False
+    def append(self, request: Any) -> None:
+        request.connection = self._connection
 
-    def is_idle(self) -> bool:
-        return False
-
-    def is_closed(self) -> bool:
-        return False
-
-    def info(self) -> str:
-        return self.route.authority
-
-
-class _Unlocked:
-    def __enter__(self) -> None:
+    def _do_nothing(self, *args: object) -> None:
         pass
 
-    def __exit__(self, *exc_info: object) -> None:
-        pass
+    remove = __enter__ = __exit__ = _do_nothing
 
 
 class _SingleConnectionPool(httpcore.ConnectionPool):
+    """Keeps no record of a request, so a response needs no closing. `Pool` does the pooling."""
+
     def __init__(self, connection: Connection) -> None:
         super().__init__()
-        self._connection = connection
-        # It has one user at a time. A signal handler that raised could leave a lock held.
-        self._optional_thread_lock = _Unlocked()  # type: ignore[assignment]
+        self._requests = self._optional_thread_lock = _NoQueue(connection)  # type: ignore[assignment]
 
-    def create_connection(self, origin: httpcore.Origin) -> Connection:
-        return self._connection
+    def _assign_requests_to_connections(self) -> list[Any]:
+        return []
 
     def _close_connections(self, closing: Any) -> None:
         """There are never any, and the parent would set up a cancel scope to find that out."""
+
+    __repr__ = object.__repr__
 
 
 class SingleConnectionTransport(httpx.HTTPTransport):

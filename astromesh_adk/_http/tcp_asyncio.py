@@ -4,6 +4,7 @@ import asyncio
 import atexit
 import contextlib
 import os
+import threading
 from collections import deque
 from collections.abc import AsyncGenerator
 from typing import Any, Self
@@ -16,7 +17,17 @@ from astromesh_adk._http.sockets import is_readable, tune
 _MAX_UNREAD_PIECES = 16
 
 
-class SocketStream(asyncio.Protocol):
+class _Scratch(threading.local):
+    """Where a loop's reads land. asyncio would allocate as much for each, often with an mmap."""
+
+    def __init__(self) -> None:
+        self.buffer = memoryview(bytearray(2**18))
+
+
+_scratch = _Scratch()
+
+
+class SocketStream(asyncio.BufferedProtocol):
     """One TCP connection, with one reader at a time. A failed write shows at the next read."""
 
     _transport: Any
@@ -81,8 +92,11 @@ class SocketStream(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = transport
 
-    def data_received(self, data: bytes) -> None:
-        self._unread.append(data)
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return _scratch.buffer
+
+    def buffer_updated(self, nbytes: int) -> None:
+        self._unread.append(bytes(_scratch.buffer[:nbytes]))
         if len(self._unread) > _MAX_UNREAD_PIECES:
             self._transport.pause_reading()
         self._wake_reader()

@@ -64,7 +64,6 @@ async def request(
             status = response.status_code
             log_response(endpoint, operation, status)
             value: Any = await (read if response.is_success else _read)(response, decoder)
-            await response.aclose()
         except BaseException as error:
             transport.drop()
             if isinstance(error, httpx.ConnectError):

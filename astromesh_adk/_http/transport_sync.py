@@ -65,7 +65,6 @@ def request(
             status = response.status_code
             log_response(endpoint, operation, status)
             value: Any = (read if response.is_success else _read)(response, decoder)
-            response.close()
         except BaseException as error:
             transport.drop()
             if isinstance(error, httpx.ConnectError):

@@ -106,7 +106,7 @@ async def test_200_cancelled_calls_leave_nothing(serve):
     streams = [ECHO.stream("hi", via=via) for via in ("websocket", "http") * 50]
     calls = [*map(collect, streams), *(ECHO.run("hi") for _ in range(100))]
     tasks = list(map(asyncio.create_task, calls))
-    await eventually(asyncio, lambda: len(server.requests) == 200)
+    await eventually(asyncio, lambda: sum(bool(peer.body) for peer in server.requests) == 200)
     for task in tasks:
         task.cancel()
     await eventually(asyncio, lambda: len(server.hangups) == 200 and len(asyncio.all_tasks()) == 1)
