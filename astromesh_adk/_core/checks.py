@@ -1,7 +1,6 @@
 """Checks of plain arguments. Each error names the argument."""
 
 import sys
-import warnings
 
 from astromesh_adk.exceptions import ConfigurationError
 
@@ -41,11 +40,3 @@ def check_timeout(seconds: float | None, name: str = "timeout") -> float | None:
     if seconds is not None and (type(seconds) not in (int, float) or not seconds > 0):
         raise ConfigurationError(f"{name} must be seconds above 0, or None: got {seconds!r}")
     return seconds
-
-
-def warn(message: str) -> None:
-    """Points at the user's own line, however many of our functions lie in between."""
-    level = 1
-    while sys._getframe(level - 1).f_globals.get("__name__", "").startswith("astromesh_adk."):
-        level += 1
-    warnings.warn(message, stacklevel=level)
