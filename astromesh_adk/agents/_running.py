@@ -210,13 +210,33 @@ class RunMethods(Definition, Generic[OutputT]):
 
         return RunStream(_stream_call(self, query, session_id, context, output_type, **options))
 
+    @overload
+    def confirm(
+        self,
+        result: RunResult[Any],
+        context: Mapping[str, Any] | None = None,
+        *,
+        output_type: None = None,
+        **options: Unpack[RunOptions],
+    ) -> Coroutine[Any, Any, RunResult[OutputT]]: ...
+    @overload
+    def confirm(
+        self,
+        result: RunResult[Any],
+        context: Mapping[str, Any] | None = None,
+        *,
+        output_type: type[T],
+        **options: Unpack[RunOptions],
+    ) -> Coroutine[Any, Any, RunResult[T]]: ...
     @awaitable
     def confirm(
         self,
         result: RunResult[Any],
         context: Mapping[str, Any] | None = None,
+        *,
+        output_type: type[Any] | None = None,
         **options: Unpack[RunOptions],
-    ) -> Coroutine[Any, Any, RunResult[OutputT]]:
+    ) -> Coroutine[Any, Any, RunResult[Any]]:
         """Approves `result.pending`, and returns the agent's next reply.
 
         A Python tool runs here, once, with the arguments that were shown and the context of the
@@ -225,6 +245,7 @@ class RunMethods(Definition, Generic[OutputT]):
 
         Args:
             context: For the agent's next turn. It never replaces a Python tool's.
+            output_type: The type of the reply's `output`, by default the agent's own.
 
         Raises:
             ConfigurationError: The call is not pending, or no person is asking. Nothing ran.
@@ -233,27 +254,67 @@ class RunMethods(Definition, Generic[OutputT]):
         from astromesh_adk._approvals.decisions import decision_call
         from astromesh_adk._run.execute_async import execute
 
-        return execute(decision_call(self, result, True, context, options))
+        return execute(decision_call(self, result, True, context, options, output_type))
 
+    @overload
     def confirm_sync(
         self,
         result: RunResult[Any],
         context: Mapping[str, Any] | None = None,
+        *,
+        output_type: None = None,
         **options: Unpack[RunOptions],
-    ) -> RunResult[OutputT]:
+    ) -> RunResult[OutputT]: ...
+    @overload
+    def confirm_sync(
+        self,
+        result: RunResult[Any],
+        context: Mapping[str, Any] | None = None,
+        *,
+        output_type: type[T],
+        **options: Unpack[RunOptions],
+    ) -> RunResult[T]: ...
+    def confirm_sync(
+        self,
+        result: RunResult[Any],
+        context: Mapping[str, Any] | None = None,
+        *,
+        output_type: type[Any] | None = None,
+        **options: Unpack[RunOptions],
+    ) -> RunResult[Any]:
         """The blocking form of `confirm`."""
         from astromesh_adk._approvals.decisions import decision_call
         from astromesh_adk._run.execute_sync import execute
 
-        return execute(decision_call(self, result, True, context, options))
+        return execute(decision_call(self, result, True, context, options, output_type))
 
+    @overload
+    def reject(
+        self,
+        result: RunResult[Any],
+        context: Mapping[str, Any] | None = None,
+        *,
+        output_type: None = None,
+        **options: Unpack[RunOptions],
+    ) -> Coroutine[Any, Any, RunResult[OutputT]]: ...
+    @overload
+    def reject(
+        self,
+        result: RunResult[Any],
+        context: Mapping[str, Any] | None = None,
+        *,
+        output_type: type[T],
+        **options: Unpack[RunOptions],
+    ) -> Coroutine[Any, Any, RunResult[T]]: ...
     @awaitable
     def reject(
         self,
         result: RunResult[Any],
         context: Mapping[str, Any] | None = None,
+        *,
+        output_type: type[Any] | None = None,
         **options: Unpack[RunOptions],
-    ) -> Coroutine[Any, Any, RunResult[OutputT]]:
+    ) -> Coroutine[Any, Any, RunResult[Any]]:
         """Withdraws `result.pending`, tells the agent so, and returns its next reply.
 
         Raises:
@@ -262,19 +323,39 @@ class RunMethods(Definition, Generic[OutputT]):
         from astromesh_adk._approvals.decisions import decision_call
         from astromesh_adk._run.execute_async import execute
 
-        return execute(decision_call(self, result, False, context, options))
+        return execute(decision_call(self, result, False, context, options, output_type))
 
+    @overload
     def reject_sync(
         self,
         result: RunResult[Any],
         context: Mapping[str, Any] | None = None,
+        *,
+        output_type: None = None,
         **options: Unpack[RunOptions],
-    ) -> RunResult[OutputT]:
+    ) -> RunResult[OutputT]: ...
+    @overload
+    def reject_sync(
+        self,
+        result: RunResult[Any],
+        context: Mapping[str, Any] | None = None,
+        *,
+        output_type: type[T],
+        **options: Unpack[RunOptions],
+    ) -> RunResult[T]: ...
+    def reject_sync(
+        self,
+        result: RunResult[Any],
+        context: Mapping[str, Any] | None = None,
+        *,
+        output_type: type[Any] | None = None,
+        **options: Unpack[RunOptions],
+    ) -> RunResult[Any]:
         """The blocking form of `reject`."""
         from astromesh_adk._approvals.decisions import decision_call
         from astromesh_adk._run.execute_sync import execute
 
-        return execute(decision_call(self, result, False, context, options))
+        return execute(decision_call(self, result, False, context, options, output_type))
 
 
 def _stream_call(
