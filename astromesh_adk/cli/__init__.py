@@ -1,6 +1,7 @@
 """The `astromesh-adk` command."""
 
 import argparse
+import contextlib
 import importlib
 import io
 import os
@@ -29,7 +30,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Only the chosen command's module is loaded, for a quick start.
     module = importlib.import_module(f"{__name__}.{options.module}")
     try:
-        status: int = getattr(module, options.command)(options)
+        with contextlib.ExitStack() as options.resources:  # what stays open until the command ends
+            status: int = getattr(module, options.command)(options)
         sys.stdout.flush()
     except ADKError as error:
         complain(error)
@@ -46,7 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _parser() -> argparse.ArgumentParser:
     node = argparse.ArgumentParser(add_help=False)
     node.add_argument("--url", help="the node (default: ASTROMESH_URL)")
-    node.add_argument("--timeout", type=float, metavar="SECONDS")
+    node.add_argument("--timeout", type=float, metavar="SECONDS", help="default: 600; doctor: 15")
     agent = argparse.ArgumentParser(add_help=False, parents=[node])
     agent.add_argument("target", metavar="TARGET", help="an agent's name, or file.py:agent")
     agent.add_argument(

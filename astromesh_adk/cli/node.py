@@ -17,18 +17,17 @@ _DECIDED_CALL = re.compile(r"^- (.* was (?:approved|rejected), .*)", re.MULTILIN
 
 def node(options: argparse.Namespace) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its folder is removed
-    with contextlib.ExitStack() as running:
-        try:
-            model = running.enter_context(scripted_model(_script, port=options.model_port))
-        except (OSError, OverflowError) as error:
-            raise ConfigurationError(
-                f"the model cannot listen on port {options.model_port} ({error}): choose another "
-                "with --model-port"
-            ) from None
-        print(f"The node is at {running.enter_context(local_node(port=options.port)).url}")
-        print(f"The scripted model is at {model.url}")
-        print("Press Ctrl-C to stop them.", flush=True)
-        threading.Event().wait()
+    try:
+        model = options.resources.enter_context(scripted_model(_script, port=options.model_port))
+    except (OSError, OverflowError) as error:
+        raise ConfigurationError(
+            f"the model cannot listen on port {options.model_port} ({error}): choose another "
+            "with --model-port"
+        ) from None
+    print(f"The node is at {options.resources.enter_context(local_node(port=options.port)).url}")
+    print(f"The scripted model is at {model.url}")
+    print("Press Ctrl-C to stop them.", flush=True)
+    threading.Event().wait()
     return 0
 
 

@@ -6,7 +6,6 @@ import itertools
 import json
 import sys
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from astromesh_adk._agent.call import Via
@@ -16,7 +15,7 @@ from astromesh_adk._core.json import to_plain
 from astromesh_adk._core.results import RunResult
 from astromesh_adk.agents import Agent
 from astromesh_adk.cli import terminal
-from astromesh_adk.cli.targets import agent_in_file, describe_failure, use_node
+from astromesh_adk.cli.targets import agent_in_file, describe_failure, serve_tools_nearby, use_node
 from astromesh_adk.exceptions import ADKError, ConfigurationError
 
 if TYPE_CHECKING:
@@ -70,6 +69,8 @@ def agent_and_settings(options: argparse.Namespace) -> tuple[Agent[Any], dict[st
     if options.local and not defined:
         raise ConfigurationError("--local needs a target of the form file.py:agent")
     use_node(options, defined, required=not defined)
+    if defined and not options.local:
+        serve_tools_nearby(options, defined)
     return defined or Agent(options.target), {
         "session_id": options.session,
         "context": _context(options.context),
@@ -195,5 +196,4 @@ def _reporting(
     except BrokenPipeError:
         raise
     except Exception as error:
-        file = Path(options.target.rpartition(".py")[0] + ".py").resolve()
-        raise ADKError(describe_failure(error, file)) from None
+        raise ADKError(describe_failure(error, options.target)) from None

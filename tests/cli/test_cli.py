@@ -192,6 +192,7 @@ def test_agents_in_files(cli, node, tmp_path):
         (["run", "echo", "hi", "--url=localhost"], "scheme"),
         (["run", "echo", "hi", "--context={"], "--context"),
         (["run", "echo", "hi", '--context={"a":' + "[" * 50_000], "nested too deeply"),
+        (["run", "echo", "hi", "--timeout=nan"], "timeout"),
         (["run", "looping", "hi"], "max_iterations"),
         (["run", "mine.py:absent", "hi"], "no agent named 'absent'"),
         (["run", "mine.py:local", "hi"], "pass --local"),
@@ -243,8 +244,59 @@ def test_doctor(cli, serve, monkeypatch):
         assert "/run: removed body.origen" in cli("doctor", f"--url={old.url}")[0]
 
 
-def test_an_agent_inside_a_package(cli, tmp_path):
+@pytest.mark.parametrize("target", ["shop/agents.py:a", "shop.agents:a", "shop:a"])
+def test_an_agent_inside_a_package_that_imports_it(cli, tmp_path, target):
     (tmp_path / "shop").mkdir()
-    (tmp_path / "shop/__init__.py").write_text("from astromesh_adk import agent")
-    (tmp_path / "shop/agents.py").write_text("from . import agent\na = agent('a')(lambda c: 'in')")
-    assert cli("run", "shop/agents.py:a", "hi", "--local")[0] == "in\n"
+    (tmp_path / "shop/__init__.py").write_text(
+        "from astromesh_adk import agent\nfrom .agents import a"
+    )
+    (tmp_path / "shop/agents.py").write_text(
+        "from . import agent\nprint('loaded')\na = agent('a')(lambda c: 'in')"
+    )
+    assert cli("run", target, "hi", "--local") == ("in\n", "loaded\n")
+
+
+def test_a_file_may_import_from_the_current_folder(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONSAFEPATH", "1")  # as under the installed command
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/words.py").write_text("WORD = 'found'")
+    (tmp_path / "app/agents.py").write_text(
+        "from astromesh_adk import agent\nfrom app import words\n"
+        "a = agent('a')(lambda c: words.WORD)"
+    )
+    assert cli("run", "app/agents.py", "hi", "--local")[0] == "found\n"
+
+
+def test_a_syntax_error_names_its_line(cli, tmp_path):
+    (tmp_path / "broken.py").write_text("\ndef (")
+    assert "broken.py, line 2" in cli("run", "broken.py", "hi", status=1)[1]
+
+
+@pytest.mark.slow
+def test_a_node_on_this_machine_can_call_a_files_tools(cli, node, tmp_path):
+    (tmp_path / "who.py").write_text(f"""
+from astromesh_adk import Agent
+def whoami(ctx):
+    return "It is " + ctx.context["user"]
+who = Agent("cli-who", "vllm/x", tools=[whoami], model_config={{"endpoint": "{node.model.url}"}})
+""")
+    cli("deploy", "who.py", f"--tools-url={dead_url()}")
+    assert "It is ada" in cli("run", "who.py", "/call whoami", "--context=user=ada")[0]
+    assert "It is bob" in cli("chat", "who.py", "--context=user=bob", stdin=b"/call whoami")[0]
+    (tmp_path / "in.csv").write_text("query,user\n/call whoami,cy\n")
+    cli("batch", "who.py", "in.csv", "--output=out.jsonl")
+    assert "It is cy" in (tmp_path / "out.jsonl").read_text()
+
+
+def test_url_wins_over_a_malformed_variable(cli, node, monkeypatch):
+    monkeypatch.setenv("ASTROMESH_URL", "http://[")
+    assert cli("run", "echo", "hi", f"--url={node.url}")[0] == "You said: hi\n"
+    assert "ASTROMESH_URL" in cli("run", "echo", "hi", status=1)[1]
+
+
+@pytest.mark.parametrize("options", [[], ["--json"], ["--stream"], ["--stream", "--json"]])
+@pytest.mark.parametrize("name", ["looping", "broken_link"])
+def test_a_run_that_did_not_finish_exits_with_1(cli, name, options):
+    out, err = cli("run", name, "hi", *options, status=1)
+    assert err.splitlines()[-1].startswith("error: ")
+    assert '"done"' not in out if len(options) == 2 else out == ""
