@@ -1,18 +1,33 @@
 """Who watches a run."""
 
+from collections.abc import Iterable
+
 from astromesh_adk._agent.call import Call
 from astromesh_adk._agent.callbacks import Callbacks, callbacks_from
+from astromesh_adk._agent.definition import AgentTool
+from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._observer.tracing import is_recording
 
 
-def callbacks_of(call: Call | None) -> list[Callbacks]:
-    """Returns those of the call, of its agent and of each run above it, and each of them once."""
-    found: dict[int, Callbacks] = {}
-    while call:
-        for callbacks in (*call.callbacks, *callbacks_from(call.agent.callbacks)):
-            found[id(callbacks)] = callbacks
-        call = call.parent
-    return list(found.values())
+def audiences_of(call: Call) -> dict[str, list[Callbacks]]:
+    """Returns the callbacks that watch the call's agent, and each sub-agent that a node runs.
+
+    An agent is watched by its own callbacks, and by those of every call and agent above it.
+    """
+    own: list[Callbacks] = []
+    above: Call | None = call
+    while above:
+        own += (*above.callbacks, *callbacks_from(above.agent.callbacks))
+        above = above.parent
+    audiences = {call.agent.name: _once_each(own)}
+    askers = [call.agent] if isinstance(call.target, Endpoint) else []
+    for asker in askers:
+        for entry in asker.tools or ():
+            if isinstance(entry, AgentTool) and entry.agent.name not in audiences:
+                inherited = (*callbacks_from(entry.agent.callbacks), *audiences[asker.name])
+                audiences[entry.agent.name] = _once_each(inherited)
+                askers.append(entry.agent)
+    return audiences
 
 
 def overrides(callbacks: Callbacks, method: str) -> bool:
@@ -20,9 +35,9 @@ def overrides(callbacks: Callbacks, method: str) -> bool:
 
 
 def wants_node_trace(call: Call) -> bool:
-    """Whether it is worth a request to fetch the trace that a node's WebSocket does not send."""
-    return is_recording() or any(
-        overrides(callbacks, method)
-        for callbacks in callbacks_of(call)
-        for method in ("on_model_call", "on_step", "on_tool_result")
-    )
+    """Whether to fetch the trace that a node's WebSocket does not send."""
+    return is_recording() or any(audiences_of(call).values())
+
+
+def _once_each(callbacks: Iterable[Callbacks]) -> list[Callbacks]:
+    return list({id(each): each for each in callbacks}.values())

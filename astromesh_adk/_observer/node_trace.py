@@ -9,8 +9,6 @@ import msgspec
 
 from astromesh_adk._core.json import DECODE_ERRORS
 from astromesh_adk._core.results import run_step
-from astromesh_adk._core.usage import node_cost
-from astromesh_node_api.models import ModelUsage
 
 logger = logging.getLogger("astromesh_adk")
 
@@ -87,14 +85,10 @@ class NodeTrace(msgspec.Struct):
 
 def read_trace(trace: dict[str, Any] | None) -> NodeTrace:
     try:
-        run = msgspec.convert(trace or {}, NodeTrace)
-        for span in run.all_spans():
-            if span.name == "llm.complete" and "cost" in span.attributes:
-                span.attributes = span.attributes | {"cost": _cost(span.attributes)}
+        return msgspec.convert(trace or {}, NodeTrace)
     except msgspec.ValidationError as error:
         logger.warning("The node's trace has an unknown shape: %s", error)
         return NodeTrace()
-    return run
 
 
 def error_in(observation: Any) -> Any:
@@ -103,12 +97,3 @@ def error_in(observation: Any) -> Any:
         return msgspec.json.decode(observation, type=dict[str, Any]).get("error")
     except (*DECODE_ERRORS, TypeError):
         return None
-
-
-def _cost(told: dict[str, Any]) -> float | None:
-    counts = {
-        "tokens_in": told.get("input_tokens", 0),
-        "tokens_out": told.get("output_tokens", 0),
-        "tokens_cached": told.get("cached_tokens", 0),
-    }
-    return node_cost(msgspec.convert(told | counts, ModelUsage))

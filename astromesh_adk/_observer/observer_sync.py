@@ -8,21 +8,26 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
 from astromesh_adk._agent.call import Call
-from astromesh_adk._agent.definition import python_tools
-from astromesh_adk._concurrency.thread_call import ThreadCall
+from astromesh_adk._agent.contexts import HandOver
+from astromesh_adk._concurrency.tasks_threads import within
 from astromesh_adk._concurrency.user_code_threads import call_user
+from astromesh_adk._core.deadline import Deadline
+from astromesh_adk._core.partial import keep_partial_run
 from astromesh_adk._core.results import RunResult
-from astromesh_adk._observer.audience import callbacks_of, overrides
-from astromesh_adk._observer.node_trace import HELD_AT_GATE, Step, error_in, read_trace
+from astromesh_adk._observer import reports
+from astromesh_adk._observer.audience import audiences_of, overrides
+from astromesh_adk._observer.node_trace import Step
+from astromesh_adk._observer.reports import Report
 from astromesh_adk._observer.tracing import is_tracing
 from astromesh_adk._tools.proposals import NOTICE
-from astromesh_adk._tools.tool import is_withheld
-from astromesh_adk.exceptions import ADKError, ToolError
+from astromesh_adk.exceptions import RemoteTimeoutError
 
 if TYPE_CHECKING:
     from astromesh_adk._observer.spans import RunSpan
 
 logger = logging.getLogger("astromesh_adk")
+
+_LAST_REPORTS_SECONDS = 5.0  # even after the deadline, or `on_error` could not hear of a timeout
 
 
 class Observer:
@@ -37,11 +42,13 @@ class Observer:
         so_far: Set this to a function that returns what there is of a run that did not finish.
     """
 
-    def __init__(self, call: Call, hand_over: Callable[[ThreadCall], None] | None = None) -> None:
-        self.callbacks = callbacks_of(call)
+    def __init__(self, call: Call, deadline: Deadline, hand_over: HandOver) -> None:
+        self._audiences = audiences_of(call)
+        self.callbacks = self._audiences[call.agent.name]
         self.result: RunResult | None = None
         self.so_far: Callable[[], RunResult] | None = None
         self._call = call
+        self._deadline = deadline
         self._hand_over = hand_over
         self._reported: list[str] = []
         self._span: RunSpan | None = None
@@ -55,19 +62,12 @@ class Observer:
 
     def __exit__(self, *exc_info: Any) -> None:
         error, result = exc_info[1], self.result
-        if isinstance(error, ADKError):
-            result = error.result = error.result or result or self._unfinished()
-        elif error:
-            result = result or self._unfinished()
-        if error and self.so_far and not self.result and result and result.trace:
-            result.trace["spans"][0]["status"] = "error"  # as a node marks its own root span
         try:
-            # A run that was cancelled has to end at once, and nobody waits for its news.
-            if self.callbacks and isinstance(error, Exception | None):
-                if result:
-                    self._report_rest(result)
-                if error:
-                    self._report_error(error, self._call.agent.name, None)
+            if error:
+                result = self._unfinished(error)
+            # A run that was cancelled has to end at once, and nobody waits for its reports.
+            if any(self._audiences.values()) and isinstance(error, Exception | None):
+                self._report_end(result, error)
         finally:
             if self._span:
                 self._span.end(result, *exc_info)
@@ -76,82 +76,49 @@ class Observer:
         self, span: dict[str, Any], messages: list[Any], text: str, calls: list[Any]
     ) -> None:
         """`span` holds the attributes of the reply's `llm.complete` span."""
-        response = {
-            "content": text,
-            "tool_calls": _copy(calls),
-            "tokens": {
-                "input": span.get("input_tokens", 0),
-                "output": span.get("output_tokens", 0),
-            },
-            "cost": span.get("cost"),
-        }
-        self._notify("on_model_call", span.get("model", ""), _copy(messages), response)
+        self._send(reports.model_call(span, messages, text, calls))
 
     def tool_finished(self, step: Step, value: Any) -> None:
         if self.callbacks:
             self._reported.append(step["action"])
             if value is not NOTICE:  # which stands in for a call that was only recorded
-                self._report_value(step, value)
-            self._notify("on_step", _copy(step))
+                self._send(reports.tool_result(step, value))
+            self._send(reports.finished_step(step))
 
     def tool_failed(self, step: Step, error: Exception) -> None:
         if self.callbacks:
-            self._reported.append(step["action"])
-            self._report_error(error, self._call.agent.name, step["action"])
-            self._notify("on_step", _copy(step))
+            call, tool = self._call, step["action"]
+            self._reported.append(tool)
+            self._send(reports.failure(error, call.agent.name, call.session_id, tool))
+            self._send(reports.finished_step(step))
 
-    def _unfinished(self) -> RunResult | None:
-        return self.so_far() if self.so_far else None
+    def _unfinished(self, error: BaseException) -> RunResult | None:
+        """Returns what there is of the run, and leaves that on the error."""
+        if self.result or not self.so_far:
+            return keep_partial_run(error, self.result)
+        result = keep_partial_run(error, self.so_far())
+        if result and result.trace:
+            result.trace["spans"][0]["status"] = "error"  # as a node marks its own root span
+        return result
 
-    def _report_rest(self, result: RunResult) -> None:
-        trace = read_trace(result.trace if result.metadata.get("remote") else None)
-        for span in trace.all_spans():
-            if span.name == "llm.complete" and span.status == "ok":
-                told = span.attributes
-                text, calls = told.get("response") or "", told.get("tool_calls", [])
-                self.model_replied(told, span.messages, text, calls)
-        agent = self._call.agent
-        withheld = {name for name, tool in python_tools(agent).items() if is_withheld(tool)}
-        withheld.update(proposal.tool for proposal in result.proposals)
-        for below in trace.subagentes:
-            for step in below.steps:
-                self._report_finished(step, below.agent, withheld)
-        reported = Counter(self._reported)
-        for step in trace.completed(result.steps):
-            if reported[step.get("action", "")]:
-                reported[step["action"]] -= 1
-            else:
-                self._report_finished(step, agent.name, withheld)
+    def _report_end(self, result: RunResult | None, error: Exception | None) -> None:
+        call, seconds = self._call, max(self._deadline.left(), _LAST_REPORTS_SECONDS)
+        untold = reports.in_result(call, result, Counter(self._reported)) if result else ()
+        try:
+            with within(Deadline(seconds, None)):
+                for agent, report in untold:
+                    self._send(report, agent)
+                if error:
+                    self._send(reports.failure(error, call.agent.name, call.session_id))
+        except RemoteTimeoutError:
+            logger.warning("The callbacks of %r did not finish in time", call.agent.name)
 
-    def _report_finished(self, step: Step, agent: str, withheld: set[str]) -> None:
-        """Reports a step of which only the record is known."""
-        tool, observation = step.get("action"), step.get("observation")
-        if tool and tool not in withheld and observation is not None:
-            if not (reason := error_in(observation)):
-                self._report_value(step, observation)
-            elif reason != HELD_AT_GATE:
-                self._report_error(ToolError(str(reason)), agent, tool)
-        self._notify("on_step", _copy(step))
-
-    def _report_value(self, step: Step, value: Any) -> None:
-        self._notify("on_tool_result", step["action"], _copy(step.get("action_input")), value)
-
-    def _report_error(self, error: Exception, agent: str, tool: str | None) -> None:
-        context = {"agent": agent, "session_id": self._call.session_id, "tool": tool}
-        self._notify("on_error", error, context)
-
-    def _notify(self, method: str, *arguments: Any) -> None:
-        for callbacks in self.callbacks:
+    def _send(self, report: Report, agent: str = "") -> None:
+        method, arguments = report
+        for callbacks in self._audiences.get(agent, self.callbacks):
             if overrides(callbacks, method):
                 function = functools.partial(getattr(callbacks, method), *arguments)
                 try:
                     call_user(function, self._hand_over)
                 except Exception:
                     logger.warning("%s.%s failed", type(callbacks).__name__, method, exc_info=True)
-
-
-def _copy(value: Any) -> Any:
-    """Copies lists and dicts only: a handler can pass a tool objects that cannot be copied."""
-    if isinstance(value, dict):
-        return {key: _copy(item) for key, item in value.items()}
-    return [_copy(item) for item in value] if isinstance(value, list) else value

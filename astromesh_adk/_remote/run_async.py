@@ -89,11 +89,9 @@ class _NodeRun:
             raise
         chains.note_run(endpoint)
         steps, trace = reader.steps_with_reply(), None
-        if (is_watched := wants_node_trace(call)) or self._is_unclear(result):
-            trace = await own_trace(endpoint, call, self._deadline)
+        if wants_node_trace(call) or self._is_unclear(result):
+            trace = result.trace = await own_trace(endpoint, call, self._deadline)
             steps = (traces.steps_in(trace) if trace else None) or steps
-        if is_watched:
-            result.trace = trace
         await self._judge(result, steps, trace)
         if await has_gained_chain(endpoint, call.agent.name, self._deadline):
             what = f"ran {call.agent.name!r} without the chain that it has gained"

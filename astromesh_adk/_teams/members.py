@@ -30,7 +30,7 @@ def target_of(member: Definition, team_target: Target) -> Target:
 def check_can_run(team: Team, call: Call) -> None:
     """Refuses, before any member has cost money, a call that the team cannot honour."""
     _check_leads(team, call.target)
-    if call.connections and not _reaches_a_node(team, call.target):
+    if call.connections and not _takes_connections(team, call.target):
         raise ConfigurationError(
             f"connections= is for a node's tools, and every member of {team.name!r} runs locally"
         )
@@ -48,7 +48,7 @@ def member_call(
     member = team.members[index]
     target = target_of(member, call.target)
     session_id = call.session_id
-    if isinstance(target, Endpoint):
+    if any(isinstance(each, Endpoint) for each in _targets_of(member, target)):
         # A node keeps one history and one gated call for each session, whatever the agent.
         namesakes = sum(other.name == member.name for other in team.members[:index])
         session_id += f"::{member.name}" + (f"::{namesakes + 1}" if namesakes else "")
@@ -65,7 +65,7 @@ def member_call(
         options={
             "timeout": timeout,
             "origin": call.origin if query is None else "agent",
-            "connections": call.connections if _reaches_a_node(member, target) else None,
+            "connections": call.connections if _takes_connections(member, target) else None,
         },
     )
     sees_the_message = query is None or team.pattern == "swarm"
@@ -81,7 +81,7 @@ def with_tools(lead: Definition, tools: Sequence[AgentTool]) -> Definition:
 
 
 def filters_output(lead: Definition) -> bool:
-    return any(rule.action != "warn" for rule in read_guardrails(lead.guardrails).output)
+    return read_guardrails(lead.guardrails).filters_output
 
 
 def hand_over_query(lead: Definition, call: Call, request: str) -> str:
@@ -126,10 +126,17 @@ def _writes_the_answer(team: Team, index: int) -> bool:
     return index == 0 or team.pattern == "swarm"
 
 
-def _reaches_a_node(member: Definition, target: Target) -> bool:
-    if isinstance(member, Team):
-        return any(_reaches_a_node(each, target_of(each, target)) for each in member.members)
-    return not isinstance(target, LocalRuntime)
+def _targets_of(member: Definition, target: Target) -> list[Target]:
+    """Returns where the member runs, or where each of its own members does."""
+    if not isinstance(member, Team):
+        return [target]
+    return [
+        found for each in member.members for found in _targets_of(each, target_of(each, target))
+    ]
+
+
+def _takes_connections(member: Definition, target: Target) -> bool:
+    return not all(isinstance(each, LocalRuntime) for each in _targets_of(member, target))
 
 
 def _check_leads(team: Team, target: Target) -> None:

@@ -10,6 +10,7 @@ from astromesh_adk._agent.call import Call
 from astromesh_adk._core.json import DECODE_ERRORS
 from astromesh_adk._core.results import PendingCall, RunResult
 from astromesh_adk._core.usage import add_usage
+from astromesh_adk._local.recorder import RunRecorder
 from astromesh_adk._remote.gate import is_gate_call
 from astromesh_adk._teams.members import filters_output
 from astromesh_adk._teams.team import Team
@@ -88,6 +89,7 @@ class Progress:
     turns: list[Turn] = attrs.Factory(list)
     earlier_answers: dict[int, str] = attrs.Factory(dict)
     earlier_waiting: list[Waiting] = attrs.Factory(list)
+    _recorder: RunRecorder = attrs.Factory(lambda self: RunRecorder(self.call), takes_self=True)
 
     def begin(self, member: int, for_lead: bool) -> Turn:
         self.turns.append(turn := Turn(member, for_lead))
@@ -123,7 +125,15 @@ class Progress:
 
     def result(self, final: RunResult | None) -> RunResult:
         """Returns the team's result. `final` is that of the member whose answer is the team's."""
-        result: RunResult = RunResult("", self._steps(), session_id=self.call.session_id)
+        result, shown = self._recorder.result(""), self._shown_runs()
+        result.steps = [
+            {"agent": self._name(turn), "answer": None if turn.error else run.answer}
+            | {"steps": run.steps}
+            for turn, run in shown
+            if turn.finished or run.steps  # the tools of a member that failed have still run
+        ]
+        if result.trace:
+            result.trace["subagentes"] = [run.trace for _, run in shown if run.trace]
         lead_reported = any(turn.result for turn in self.turns if turn.member == 0)
         for turn in self.turns:
             if turn.result and not (turn.for_lead and lead_reported):
@@ -164,18 +174,14 @@ class Progress:
         error.args = (f"{where} failed: {cause}",)
         return error
 
-    def _steps(self) -> list[dict[str, Any]]:
-        lead = self.team.lead
-        # The lead's own steps show its workers' answers, as its guardrails left them.
-        hidden = range(1, len(self.team.members)) if lead and filters_output(lead) else ()
-        turns = [turn for turn in self.turns if turn.finished and turn.member not in hidden]
-        if self.team.pattern == "supervisor":
-            turns.sort(key=lambda turn: turn.member == 0)
-        return [
-            {"agent": self._name(turn), "answer": turn.result.answer, "steps": turn.result.steps}
-            for turn in turns
-            if turn.result
-        ]
+    def _shown_runs(self) -> list[tuple[Turn, RunResult]]:
+        """Returns the turns that the caller may see. A supervisor's comes after its workers'."""
+        turns, lead = self.turns, self.team.lead
+        if lead and filters_output(lead):  # its own steps show the others' answers, filtered
+            turns = [turn for turn in turns if turn.member == 0]
+        elif self.team.pattern == "supervisor":
+            turns = sorted(turns, key=lambda turn: turn.member == 0)
+        return [(turn, turn.result) for turn in turns if turn.result]
 
     def _name(self, turn: Turn) -> str:
         return self.team.members[turn.member].name

@@ -13,22 +13,19 @@ from astromesh_adk._app_tools.sinks_async import RedirectedSink, Sink
 from astromesh_adk._concurrency.tasks_asyncio import Returns, Signal, Worker, within
 from astromesh_adk._core.chunks import new_id
 from astromesh_adk._core.deadline import Deadline
+from astromesh_adk._core.partial import partial_run
 from astromesh_adk._core.pending import NotPendingError, store_key
 from astromesh_adk._core.results import RunResult, StreamEvent
 from astromesh_adk._core.typed_json import pack, unpack
 from astromesh_adk._guardrails.filters import Blocked, read_guardrails
+from astromesh_adk._observer.observer_async import AsyncObserver
 from astromesh_adk._store import store_async as store
 from astromesh_adk._teams import members, progress
 from astromesh_adk._teams.progress import Paused, Progress, Turn
 from astromesh_adk._teams.team import Team
-from astromesh_adk.exceptions import ADKError, ConfigurationError, RemoteError, ToolError
+from astromesh_adk.exceptions import ADKError, ConfigurationError, ToolError
 
-
-class _TeamDeadline(Deadline):
-    def error(self) -> RemoteError:
-        error = super().error()
-        error.args = (f"The team did not finish within {self.seconds:g} s",)
-        return error
+_GRACE_SECONDS = 0.5  # for a member that has timed out to say how far it got
 
 
 class AsyncTeamRun:
@@ -38,28 +35,29 @@ class AsyncTeamRun:
         self,
         team: Team,
         call: Call,
+        deadline: Deadline,
         sink: Sink | None,
         execute: Callable[[Call, Sink | None], Returns[RunResult]],
+        observer: AsyncObserver,
     ) -> None:
         members.check_can_run(team, call)
         self._team = team
         self._call = call
         self._sink = sink
         self._execute = execute
-        self._deadline = _TeamDeadline(call.timeout, None)
+        self._deadline = deadline
         self._progress = Progress(team, call)
         self._guarded = bool(team.lead and members.filters_output(team.lead))
         self._handed_over = False
+        self._observer = observer
 
     async def run(self) -> RunResult:
         decision = self._call.decision
         paused = await self._find_paused(decision) if decision else None
+        self._observer.so_far = lambda: self._progress.result(None)
         final, cause = None, None
         try:
-            async with within(self._deadline):
-                final = await (
-                    self._resume(decision, paused) if decision and paused else self._go()
-                )
+            final = await (self._resume(decision, paused) if decision and paused else self._go())
         except Exception as error:
             cause = error
         if decision and any(turn.result for turn in self._progress.turns):
@@ -70,7 +68,8 @@ class AsyncTeamRun:
         failed = self._progress.failure()
         if cause := (failed.error if failed else cause):
             if self._deadline.left() <= 0 and isinstance(cause, TimeoutError):
-                cause = self._deadline.error()  # a member knows only the time that it was left
+                # A member knows only the time that it was left, and not who else is late.
+                cause, failed = self._deadline.error(), None
             failure = self._progress.error(cause, failed)
             failure.result = result
             raise failure from cause
@@ -118,8 +117,6 @@ class AsyncTeamRun:
                 with contextlib.suppress(Exception):  # the turn keeps it
                     await self._take(turn, None, None)
             finally:
-                if not (turn.result or turn.error):
-                    turn.error = ADKError("its run was interrupted")
                 ended.append(turn)
                 changed.notify()
 
@@ -128,7 +125,9 @@ class AsyncTeamRun:
         try:
             for turn in turns:
                 workers.append(Worker(functools.partial(work, turn)))
-            await changed.wait_until(lambda: len(ended) == len(turns), None)
+            # Members keep the deadline themselves, except a thread that is stuck in a `def` tool.
+            async with within(Deadline(self._deadline.left() + _GRACE_SECONDS, None)):
+                await changed.wait_until(lambda: len(ended) == len(turns), None)
         finally:
             for worker in workers:
                 worker.cancel()
@@ -154,9 +153,11 @@ class AsyncTeamRun:
         return result
 
     async def _take(self, turn: Turn, query: str | None, decision: Decision | None) -> RunResult:
-        team = self._team
-        timeout = self._call.timeout and max(self._deadline.left(), 0.001)
+        team, left = self._team, self._deadline.left()
         try:
+            if left <= 0:
+                raise self._deadline.error()
+            timeout = self._call.timeout and left
             call = members.member_call(team, self._call, turn.member, query, timeout)
             if decision:
                 call = attrs.evolve(call, query="", decision=decision)
@@ -164,7 +165,12 @@ class AsyncTeamRun:
                 call = attrs.evolve(call, agent=members.with_tools(team.lead, self._lead_tools()))
             turn.result = await self._execute(call, self._sink_for(turn))
         except Exception as error:
-            turn.error, turn.result = error, error.result if isinstance(error, ADKError) else None
+            turn.error, turn.result = error, partial_run(error)
+            raise
+        except BaseException as interruption:
+            is_late = self._deadline.left() <= 0
+            turn.error = self._deadline.error() if is_late else ADKError("its run was interrupted")
+            turn.result = partial_run(interruption)
             raise
         return turn.result
 

@@ -14,22 +14,19 @@ from astromesh_adk._app_tools.sinks_sync import RedirectedSink, Sink
 from astromesh_adk._concurrency.tasks_threads import Returns, Signal, Worker, within
 from astromesh_adk._core.chunks import new_id
 from astromesh_adk._core.deadline import Deadline
+from astromesh_adk._core.partial import partial_run
 from astromesh_adk._core.pending import NotPendingError, store_key
 from astromesh_adk._core.results import RunResult, StreamEvent
 from astromesh_adk._core.typed_json import pack, unpack
 from astromesh_adk._guardrails.filters import Blocked, read_guardrails
+from astromesh_adk._observer.observer_sync import Observer
 from astromesh_adk._store import store_sync as store
 from astromesh_adk._teams import members, progress
 from astromesh_adk._teams.progress import Paused, Progress, Turn
 from astromesh_adk._teams.team import Team
-from astromesh_adk.exceptions import ADKError, ConfigurationError, RemoteError, ToolError
+from astromesh_adk.exceptions import ADKError, ConfigurationError, ToolError
 
-
-class _TeamDeadline(Deadline):
-    def error(self) -> RemoteError:
-        error = super().error()
-        error.args = (f"The team did not finish within {self.seconds:g} s",)
-        return error
+_GRACE_SECONDS = 0.5  # for a member that has timed out to say how far it got
 
 
 class TeamRun:
@@ -39,26 +36,29 @@ class TeamRun:
         self,
         team: Team,
         call: Call,
+        deadline: Deadline,
         sink: Sink | None,
         execute: Callable[[Call, Sink | None], Returns[RunResult]],
+        observer: Observer,
     ) -> None:
         members.check_can_run(team, call)
         self._team = team
         self._call = call
         self._sink = sink
         self._execute = execute
-        self._deadline = _TeamDeadline(call.timeout, None)
+        self._deadline = deadline
         self._progress = Progress(team, call)
         self._guarded = bool(team.lead and members.filters_output(team.lead))
         self._handed_over = False
+        self._observer = observer
 
     def run(self) -> RunResult:
         decision = self._call.decision
         paused = self._find_paused(decision) if decision else None
+        self._observer.so_far = lambda: self._progress.result(None)
         final, cause = None, None
         try:
-            with within(self._deadline):
-                final = self._resume(decision, paused) if decision and paused else self._go()
+            final = self._resume(decision, paused) if decision and paused else self._go()
         except Exception as error:
             cause = error
         if decision and any(turn.result for turn in self._progress.turns):
@@ -69,7 +69,8 @@ class TeamRun:
         failed = self._progress.failure()
         if cause := (failed.error if failed else cause):
             if self._deadline.left() <= 0 and isinstance(cause, TimeoutError):
-                cause = self._deadline.error()  # a member knows only the time that it was left
+                # A member knows only the time that it was left, and not who else is late.
+                cause, failed = self._deadline.error(), None
             failure = self._progress.error(cause, failed)
             failure.result = result
             raise failure from cause
@@ -117,8 +118,6 @@ class TeamRun:
                 with contextlib.suppress(Exception):  # the turn keeps it
                     self._take(turn, None, None)
             finally:
-                if not (turn.result or turn.error):
-                    turn.error = ADKError("its run was interrupted")
                 ended.append(turn)
                 changed.notify()
 
@@ -127,7 +126,9 @@ class TeamRun:
         try:
             for turn in turns:
                 workers.append(Worker(functools.partial(work, turn)))
-            changed.wait_until(lambda: len(ended) == len(turns), None)
+            # Members keep the deadline themselves, except a thread that is stuck in a `def` tool.
+            with within(Deadline(self._deadline.left() + _GRACE_SECONDS, None)):
+                changed.wait_until(lambda: len(ended) == len(turns), None)
         finally:
             for worker in workers:
                 worker.cancel()
@@ -153,9 +154,11 @@ class TeamRun:
         return result
 
     def _take(self, turn: Turn, query: str | None, decision: Decision | None) -> RunResult:
-        team = self._team
-        timeout = self._call.timeout and max(self._deadline.left(), 0.001)
+        team, left = self._team, self._deadline.left()
         try:
+            if left <= 0:
+                raise self._deadline.error()
+            timeout = self._call.timeout and left
             call = members.member_call(team, self._call, turn.member, query, timeout)
             if decision:
                 call = attrs.evolve(call, query="", decision=decision)
@@ -163,7 +166,12 @@ class TeamRun:
                 call = attrs.evolve(call, agent=members.with_tools(team.lead, self._lead_tools()))
             turn.result = self._execute(call, self._sink_for(turn))
         except Exception as error:
-            turn.error, turn.result = error, error.result if isinstance(error, ADKError) else None
+            turn.error, turn.result = error, partial_run(error)
+            raise
+        except BaseException as interruption:
+            is_late = self._deadline.left() <= 0
+            turn.error = self._deadline.error() if is_late else ADKError("its run was interrupted")
+            turn.result = partial_run(interruption)
             raise
         return turn.result
 

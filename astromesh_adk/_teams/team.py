@@ -5,8 +5,9 @@ from typing import Any, Literal, TypeAlias
 
 from astromesh_adk._agent.callbacks import Callbacks
 from astromesh_adk._agent.definition import AgentTool, Definition, tools_of
+from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._tools.tool import Tool
-from astromesh_adk.exceptions import ConfigurationError
+from astromesh_adk.exceptions import ConfigurationError, RemoteError, RemoteTimeoutError
 
 TeamPattern: TypeAlias = Literal["pipeline", "parallel", "supervisor", "swarm"]
 
@@ -70,6 +71,11 @@ class Team(Definition):
     def lead(self) -> Definition | None:
         """The member whose model chooses among the others, in a supervisor or swarm team."""
         return self.members[0] if self.pattern in ("supervisor", "swarm") else None
+
+
+class TeamDeadline(Deadline):
+    def error(self) -> RemoteError:
+        return RemoteTimeoutError(f"The team did not finish within {self.seconds:g} s")
 
 
 def answering_members(agent: Definition) -> set[str]:

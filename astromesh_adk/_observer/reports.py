@@ -1,0 +1,107 @@
+"""What callbacks are told: of one model reply or step, and of a whole run after the fact."""
+
+from collections import Counter, deque
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from astromesh_adk._agent.call import Call
+from astromesh_adk._agent.definition import python_tools
+from astromesh_adk._core.results import RunResult
+from astromesh_adk._observer.node_trace import (
+    HELD_AT_GATE,
+    NodeSpan,
+    NodeTrace,
+    Step,
+    error_in,
+    read_trace,
+)
+from astromesh_adk._tools.tool import is_withheld
+from astromesh_adk.exceptions import ToolError
+
+
+class Report(NamedTuple):
+    """One call of a `Callbacks` method."""
+
+    method: str
+    arguments: tuple[Any, ...]
+
+
+def model_call(span: dict[str, Any], messages: list[Any], text: str, calls: list[Any]) -> Report:
+    """`span` holds the attributes of the reply's `llm.complete` span."""
+    response = {
+        "content": text,
+        "tool_calls": _copy(calls),
+        "tokens": {"input": span.get("input_tokens", 0), "output": span.get("output_tokens", 0)},
+        "cost": span.get("cost"),
+    }
+    return Report("on_model_call", (span.get("model", ""), _copy(messages), response))
+
+
+def tool_result(step: Step, value: Any) -> Report:
+    return Report("on_tool_result", (step["action"], _copy(step.get("action_input")), value))
+
+
+def finished_step(step: Step) -> Report:
+    return Report("on_step", (_copy(step),))
+
+
+def failure(error: Exception, agent: str, session_id: str, tool: str | None = None) -> Report:
+    return Report("on_error", (error, {"agent": agent, "session_id": session_id, "tool": tool}))
+
+
+def in_result(
+    call: Call, result: RunResult, reported: Counter[str]
+) -> Iterator[tuple[str, Report]]:
+    """Yields each report that a result holds with its agent's name, in the order of events.
+
+    `reported` counts the calls of each tool that callbacks have heard of already.
+    """
+    run = read_trace(result.trace if result.metadata.get("remote") else None)
+    own_steps = []
+    for step in run.completed(result.steps):
+        if reported[tool := step.get("action", "")]:
+            reported[tool] -= 1
+        else:
+            own_steps.append(step)
+    withheld = {name for name, tool in python_tools(call.agent).items() if is_withheld(tool)}
+    withheld.update(proposal.tool for proposal in result.proposals)
+    runs = [(below.agent, below, below.steps) for below in run.subagentes]
+    timeline = [
+        (time, agent, event)
+        for agent, trace, steps in (*runs, (call.agent.name, run, own_steps))
+        for time, event in _timed(trace, steps)
+    ]
+    for _, agent, event in sorted(timeline, key=lambda entry: entry[0]):
+        if isinstance(event, NodeSpan):
+            told = event.attributes
+            text, calls = told.get("response") or "", told.get("tool_calls", [])
+            yield agent, model_call(told, event.messages, text, calls)
+            continue
+        tool, observation = event.get("action"), event.get("observation")
+        if tool and tool not in withheld and observation is not None:
+            if not (reason := error_in(observation)):
+                yield agent, tool_result(event, observation)
+            elif reason != HELD_AT_GATE:
+                yield agent, failure(ToolError(str(reason)), agent, call.session_id, tool)
+        yield agent, finished_step(event)
+
+
+def _timed(run: NodeTrace, steps: list[Step]) -> Iterator[tuple[float, NodeSpan | Step]]:
+    """A step has no time of its own, but it is over when the model is asked again."""
+    left, due = deque(steps), 0
+    for span in run.spans:
+        if span.name == "llm.complete" and span.status == "ok":
+            for _ in range(min(due, len(left))):
+                yield span.start_time, left.popleft()
+            yield span.end, span
+            due = len(span.attributes.get("tool_calls") or ())
+    end = max((span.end for span in run.spans), default=0.0)
+    for step in left:
+        yield end, step
+
+
+def _copy(value: Any) -> Any:
+    """Copies lists and dicts only: a handler can pass a tool objects that cannot be copied."""
+    if isinstance(value, dict):
+        return {key: _copy(item) for key, item in value.items()}
+    return [_copy(item) for item in value] if isinstance(value, list) else value

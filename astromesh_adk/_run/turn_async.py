@@ -1,0 +1,89 @@
+"""Hands one turn of an agent to where it runs: a node, the local runtime, a team or a fake."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from astromesh_adk._agent.call import Call
+from astromesh_adk._agent.definition import has_handler, has_own_tools
+from astromesh_adk._agent.fakes import FakeAgents
+from astromesh_adk._concurrency.background_async import EventSink
+from astromesh_adk._concurrency.tasks_asyncio import Returns, within
+from astromesh_adk._core.deadline import Deadline
+from astromesh_adk._core.endpoint import Endpoint
+from astromesh_adk._core.results import RunResult, StreamEvent
+from astromesh_adk._observer.observer_async import AsyncObserver
+from astromesh_adk._remote.run_async import run_on_node
+from astromesh_adk._teams.team import Team, TeamDeadline
+from astromesh_adk.exceptions import ADKError, AgentNotFoundError, RemoteError
+
+Execute: TypeAlias = Callable[..., Returns[RunResult]]
+
+
+def deadline_of(call: Call) -> Deadline:
+    """Starts the call's deadline."""
+    if isinstance(call.agent, Team):
+        return TeamDeadline(call.timeout, None)
+    return Deadline(call.timeout, call.target.url if isinstance(call.target, Endpoint) else None)
+
+
+async def run_turn(
+    call: Call,
+    sink: EventSink[StreamEvent] | None,
+    *,
+    deadline: Deadline,
+    observer: AsyncObserver,
+    execute: Execute,
+) -> RunResult:
+    """`execute` runs the agent's sub-agents, or a team's members."""
+    target, agent = call.target, call.agent
+    is_faked = isinstance(target, FakeAgents) and agent.name in target.answers
+    if isinstance(agent, Team) and not is_faked:
+        from astromesh_adk._teams.run_async import AsyncTeamRun
+
+        return await AsyncTeamRun(agent, call, deadline, sink, execute, observer).run()
+    try:
+        async with within(deadline):
+            result = await _run_on_target(call, sink, deadline, observer, execute)
+    except ADKError as error:
+        if error.result:
+            await _complete(error.result, call, deadline)
+        if isinstance(error, AgentNotFoundError) and (agent.model or has_handler(agent)):
+            error.add_note("To run your own definition, pass runtime=LocalRuntime(), or deploy it.")
+        if sink and isinstance(error, RemoteError) and deadline.left() <= 0:
+            sink.discard_unread()  # or a slow reader would hear of it long after
+        raise
+    await _complete(result, call, deadline)
+    return result
+
+
+async def _run_on_target(
+    call: Call,
+    sink: EventSink[StreamEvent] | None,
+    deadline: Deadline,
+    observer: AsyncObserver,
+    execute: Execute,
+) -> RunResult:
+    # A program that only calls a node by an agent's name loads none of the other runners.
+    target = call.target
+    if isinstance(target, FakeAgents):
+        from astromesh_adk._run.fake_async import run_on_fake
+
+        return await run_on_fake(target, call, sink)
+    if not isinstance(target, Endpoint):
+        from astromesh_adk._local.loop_async import LocalRun
+
+        return await LocalRun(target, call, deadline, sink, execute, observer).run()
+    if has_own_tools(call.agent):
+        from astromesh_adk._app_tools.run_async import run_with_app_tools
+
+        return await run_with_app_tools(run_on_node, target, call, deadline, sink)
+    return await run_on_node(target, call, deadline, sink)
+
+
+async def _complete(result: RunResult, call: Call, deadline: Deadline) -> None:
+    result.session_id = call.session_id
+    result.latency_ms = deadline.elapsed() * 1000
+    if result.cost is None and isinstance(call.target, Endpoint):
+        from astromesh_adk._local.prices_async import price_node_run
+
+        await price_node_run(result, call.agent)
