@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from astromesh_adk._agent.attachments import Attachment
 from astromesh_adk._agent.call import Origin, RunOptions, StreamOptions, Via
 from astromesh_adk._agent.callbacks import Callbacks
-from astromesh_adk._agent.definition import AgentOptions, AgentTool
+from astromesh_adk._agent.definition import AgentOptions, AgentTool, Definition
 from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._agent.targets import connect, disconnect, remote
 from astromesh_adk._batch.rules import BatchItem, BatchOptions, Query
@@ -84,6 +84,7 @@ __all__ = [
     "ConfigurationError",
     "ConnectionLostError",
     "ConnectionOptions",
+    "Definition",
     "LocalRuntime",
     "Manifest",
     "ManifestSource",

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # A key, or a function that returns the current one.
 ApiKey: TypeAlias = str | Callable[[], str | Awaitable[str]]
+"""A key, or a `def` or `async def` function that returns one before each request."""
 
 SESSION_HEADER = "X-Astromesh-Session"
 _KEY_HEADERS = {"Authorization": "Bearer {}", "X-API-Key": "{}"}
