@@ -18,7 +18,6 @@ from astromesh_adk.exceptions import ConfigurationError
 if TYPE_CHECKING:
     from ssl import SSLContext
 
-# A key, or a function that returns the current one.
 ApiKey: TypeAlias = str | Callable[[], str | Awaitable[str]]
 """A key, or a `def` or `async def` function that returns one before each request."""
 
