@@ -86,6 +86,7 @@ class Call:
         stream_steps: Whether its stream has `step` events.
         parent: The run whose sub-agent or team member this is.
         decision: The answer to a pending call, which this run carries out in place of a query.
+        continues: The user's query, when `query` tells the agent the outcome of an approval.
     """
 
     agent: Definition
@@ -104,6 +105,7 @@ class Call:
     stream_steps: bool
     parent: "Call | None"
     decision: Decision | None = None
+    continues: str | None = None
 
     @property
     def content(self) -> str | list[ContentPart]:

@@ -16,7 +16,6 @@ from astromesh_adk._app_tools.probe_async import require_free_worker
 from astromesh_adk._app_tools.sinks_async import RedirectedSink, Sink
 from astromesh_adk._app_tools.translation import Translator, not_yet_shown
 from astromesh_adk._app_tools.tree import served_tools, tool_owners
-from astromesh_adk._app_tools.unserved import check_needed_no_tools
 from astromesh_adk._app_tools.workers import waiting_runs
 from astromesh_adk._concurrency.tasks_asyncio import Returns
 from astromesh_adk._concurrency.user_code_asyncio import Bridge
@@ -44,7 +43,7 @@ async def run_with_app_tools(
                 result = await _send_served(send, call, grant, translator, sink)
         else:
             renaming = sink and _renaming(sink, translator)
-            result = check_needed_no_tools(await run(endpoint, call, deadline, renaming))
+            result = await run(endpoint, call, deadline, renaming)
     except ADKError as error:
         if error.result:
             if grant:

@@ -17,7 +17,6 @@ from astromesh_adk._app_tools.probe_sync import require_free_worker
 from astromesh_adk._app_tools.sinks_sync import RedirectedSink, Sink
 from astromesh_adk._app_tools.translation import Translator, not_yet_shown
 from astromesh_adk._app_tools.tree import served_tools, tool_owners
-from astromesh_adk._app_tools.unserved import check_needed_no_tools
 from astromesh_adk._app_tools.workers import waiting_runs
 from astromesh_adk._concurrency.tasks_threads import Returns
 from astromesh_adk._concurrency.user_code_threads import Bridge
@@ -45,7 +44,7 @@ def run_with_app_tools(
                 result = _send_served(send, call, grant, translator, sink)
         else:
             renaming = sink and _renaming(sink, translator)
-            result = check_needed_no_tools(run(endpoint, call, deadline, renaming))
+            result = run(endpoint, call, deadline, renaming)
     except ADKError as error:
         if error.result:
             if grant:

@@ -23,12 +23,17 @@ def asker_of(call: Call) -> Call | None:
 def outer_request(call: Call) -> tuple[str, str]:
     """Returns the query and the session id that this run's tools get.
 
-    A sub-agent's tools get those of the run that asked it, because a node's calls do not say what
-    the sub-agent was asked.
+    A sub-agent's tools get the query of the run that asked it, because a node's calls do not say
+    what the sub-agent was asked. The session is always the one that the user started.
     """
     while asker := asker_of(call):
         call = asker
-    return admitted_query(call.agent.guardrails, call.query), call.session_id
+    query = call.continues
+    if query is None:
+        query = admitted_query(call.agent.guardrails, call.query)
+    while call.parent:
+        call = call.parent
+    return query, call.session_id
 
 
 def agents_under(roots: Iterable[Definition]) -> list[Definition]:

@@ -51,8 +51,3 @@ def check_served(
         )
         error.result = result
         raise error
-
-
-def check_needed_no_tools(result: RunResult) -> RunResult:
-    check_served(result, result.steps, result.trace)
-    return result

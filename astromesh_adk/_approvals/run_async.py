@@ -13,7 +13,7 @@ from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._agent.targets import choose_target
 from astromesh_adk._app_tools.calling_async import call_tool
 from astromesh_adk._app_tools.sinks_async import RedirectedSink, Sink
-from astromesh_adk._app_tools.tree import asker_of, members_of
+from astromesh_adk._app_tools.tree import asker_of, members_of, outer_request
 from astromesh_adk._approvals import records, rules
 from astromesh_adk._approvals.decisions import checked, with_gate_word
 from astromesh_adk._approvals.records import AnsweredCall, Record, WaitingCall
@@ -118,6 +118,7 @@ class AsyncApprovals:
                 result.pending = PendingCall(first.tool, first.arguments, pending_id)
         except ADKError as error:
             error.result = result
+            error.add_note("The steps in error.result have run, but its next call is not offered.")
             raise
         return result
 
@@ -140,7 +141,9 @@ class AsyncApprovals:
             timeout = call.timeout and max(deadline.left(), 0.001)
             query = rules.follow_up_query(record)
             result = await self._turn(
-                attrs.evolve(call, query=query, decision=None, timeout=timeout)
+                attrs.evolve(
+                    call, query=query, continues=record.query, decision=None, timeout=timeout
+                )
             )
         except Exception as cause:
             partial = cause.result if isinstance(cause, ADKError) else None
@@ -210,8 +213,8 @@ class AsyncApprovals:
 
     async def _call_tool(self, owner: Definition, waiting: WaitingCall, record: Record) -> Outcome:
         origin: Origin = "human" if owner is self.call.agent and not self.call.parent else "agent"
-        context = unpack(record.context or {})
-        ctx = RunContext(record.query, self.call.session_id, context, origin, owner.name)
+        request = outer_request(attrs.evolve(self.call, continues=record.query))
+        ctx = RunContext(*request, unpack(record.context or {}), origin, owner.name)
         tool = python_tools(owner)[waiting.tool]
         arguments = msgspec.json.encode(waiting.arguments)
         reader = self.sink.run_in_reader if self.sink else None

@@ -28,6 +28,7 @@ from astromesh_adk.testing import fake_agents
 from tests.support.hosting import deployed, scripted_agent
 from tests.support.modes import collect
 from tests.support.nodes import GATED, ORDER
+from tests.support.server import reserved_port
 
 
 @pytest.fixture
@@ -111,6 +112,34 @@ async def test_several_calls_are_offered_in_turn(mode, host, refund, writes):
     assert writes == [(1, None), (3, None)]
     assert result.pending is None
     assert "Refunded 1." in host.node.model.requests[-1]["messages"][1]["content"]
+
+
+@pytest.mark.parametrize("in_team", [False, True])
+def test_tools_keep_the_users_query_and_session_across_an_approval(host, in_team):
+    seen = []
+
+    def look(ctx: RunContext) -> None:
+        seen.append((ctx.query, ctx.session_id))
+
+    approved = tool(name="approved", requires_approval=True)(look)
+    agent = host.agent(look, approved, system_prompt=host.call("look") + host.propose("approved"))
+    if in_team:
+        agent = AgentTeam("desk", agents=[agent], pattern="pipeline")
+    agent.confirm_sync(agent.run_sync("Go", "chat 1"))
+    assert seen == [("Go", "chat 1")] * 3
+
+
+def test_a_store_that_fails_after_the_tool_says_what_has_run(host, monkeypatch):
+    @tool(requires_approval=True)
+    def refund(number: int) -> str:
+        monkeypatch.setenv("ASTROMESH_STORE", f"redis://127.0.0.1:{reserved_port()}")
+        return "Refunded."
+
+    agent = host.agent(refund)
+    first = agent.run_sync(host.propose("refund", number=1) + host.propose("refund", number=2))
+    with pytest.raises(ADKError, match=r"steps in error\.result have run") as caught:
+        agent.confirm_sync(first)
+    assert caught.value.result.steps[0]["observation"] == "Refunded."
 
 
 def test_the_agent_is_reminded_of_what_it_has_done_already(host, refund):

@@ -1,5 +1,6 @@
 """A Django project in one file, whose views wait for runs that call back into it."""
 
+import contextlib
 import json
 import os
 
@@ -23,14 +24,7 @@ settings.configure(
         "django.contrib.auth.middleware.LoginRequiredMiddleware",
     ],
     SESSION_ENGINE="django.contrib.sessions.backends.signed_cookies",
-    DATABASES={
-        "default": {
-            "ENGINE": "django.db.backends.sqlite3",
-            "NAME": os.environ["DATABASE"],
-            "OPTIONS": {"timeout": 60},
-            "ATOMIC_REQUESTS": True,
-        }
-    },
+    DATABASES={"default": {**json.loads(os.environ["DATABASE_SETTINGS"]), "ATOMIC_REQUESTS": True}},
     ASTROMESH={"URL": os.environ["NODE_URL"], "TOOLS_URL": os.environ["TOOLS_URL"]},
     **json.loads(os.environ.get("MORE_SETTINGS", "{}")),
 )
@@ -44,7 +38,7 @@ from django.http import JsonResponse  # noqa: E402
 from django.urls import include, path  # noqa: E402
 from django.views.decorators.csrf import csrf_exempt  # noqa: E402
 
-from astromesh_adk import ADKError, RunContext, tool  # noqa: E402
+from astromesh_adk import ADKError, RunContext, serve_tools, tool  # noqa: E402
 from astromesh_adk.contrib.django import tool_urls  # noqa: E402
 from tests.app_tools.project.actions import act, clerk  # noqa: E402
 
@@ -73,15 +67,31 @@ def refund(number: int, ctx: RunContext) -> int:
     return order.update(refunds=models.F("refunds") + 1)
 
 
-agent = clerk(orders, count, refund)
+@tool(timeout=20)
+def timed(ctx: RunContext) -> int:
+    return Order.objects.filter(tenant=ctx.context["tenant"]).count()
+
+
+def broken() -> None:
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("select no_such_column from orders")
+
+
+agent = clerk(orders, count, refund, timed, broken)
 
 
 @csrf_exempt
 @login_not_required
 @transaction.non_atomic_requests
 def view(request):
+    asked = json.loads(request.body)
+    if "pool" in asked:
+        return JsonResponse(connection.pool.get_stats())
+    if "signed_in" in asked:  # which takes a connection for the rest of the request
+        Order.objects.exists()
     try:
-        return JsonResponse(act(agent, json.loads(request.body)))
+        with serve_tools(agent) if "own_server" in asked else contextlib.nullcontext():
+            return JsonResponse(act(agent, asked))
     except ADKError as error:
         return JsonResponse({"error": repr(error)})
 

@@ -1,6 +1,7 @@
 """Starts the test projects under real servers, with 50 tenants who have two orders each."""
 
 import contextlib
+import json
 import sqlite3
 import sys
 import uuid
@@ -26,9 +27,14 @@ class Project:
     def __init__(self, node, folder):
         self.node, self.database = node, folder / "shop.db"
         self.agent = f"clerk-{uuid.uuid4().hex[:8]}"
-        self.sql("create table orders (id integer primary key, tenant, refunds)")
+        self.sql("create table orders (id integer primary key, tenant integer, refunds integer)")
         rows = ",".join(f"({n}, {n // 2}, 0)" for n in range(2 * TENANTS))
         self.sql(f"insert into orders values {rows}")
+
+    @property
+    def database_settings(self):
+        engine = "django.db.backends.sqlite3"
+        return {"ENGINE": engine, "NAME": str(self.database), "OPTIONS": {"timeout": 60}}
 
     def sql(self, statement):
         with contextlib.closing(sqlite3.connect(self.database)) as database, database:
@@ -42,6 +48,7 @@ class Project:
         environment = {
             "AGENT": self.agent,
             "DATABASE": str(self.database),
+            "DATABASE_SETTINGS": json.dumps(self.database_settings),
             "NODE_URL": self.node.url,
             "MODEL_URL": self.node.model.url,
             "TOOLS_URL": f"http://127.0.0.1:{port}/agent-tools/",
