@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 class AsyncNodeClient:
-    """Manages a node. With no `url`, it keeps the connection that is in effect when it is made.
+    """Manages a node. Without a `url`, it stays with the node that is connected at this point.
 
     Args:
         url: The node's base URL.
@@ -72,7 +72,7 @@ class AsyncNodeClient:
         return await send(self._endpoint, operation, self._timeout)
 
     async def health(self) -> models.Health:
-        """The node's status and version."""
+        """Returns the node's status and version."""
         return await self.send(get_health.build())
 
     async def aclose(self) -> None:

@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 
 class NodeClient:
-    """Manages a node. With no `url`, it keeps the connection that is in effect when it is made.
+    """Manages a node. Without a `url`, it stays with the node that is connected at this point.
 
     Args:
         url: The node's base URL.
@@ -73,7 +73,7 @@ class NodeClient:
         return send(self._endpoint, operation, self._timeout)
 
     def health(self) -> models.Health:
-        """The node's status and version."""
+        """Returns the node's status and version."""
         return self.send(get_health.build())
 
     def close(self) -> None:

@@ -7,6 +7,7 @@ from astromesh_adk._core import shapes
 from astromesh_adk._core.shapes import Fields, Problem, chosen_by, list_of, mapping_of, one_of
 from astromesh_adk._guardrails.rules import GUARDRAILS
 from astromesh_adk._manifests import values
+from astromesh_adk._manifests.chains import CHAIN
 from astromesh_adk._manifests.model_shapes import MODEL
 from astromesh_adk._manifests.tool_shapes import TOOL
 
@@ -117,63 +118,23 @@ _ORCHESTRATION = Fields(
 )
 
 
-def _links_agree(chain: dict[str, Any], path: str) -> Iterator[Problem]:
-    """A chain that breaks one of these rules keeps the whole node from starting."""
-    links = chain["on_complete"]
-    defaults = [index for index, link in enumerate(links) if link.get("default")]
-    for index in defaults:
-        if index != defaults[0] or "when" in links[index]:
-            advice = "Only one link can be the default, and it has no when."
-            yield Problem(f"{path}.on_complete[{index}].default", f"is not allowed. {advice}")
-    for index, link in enumerate(links if chain.get("mode") == "parallel" else ()):
-        if any(f"steps.{other['agent']}" in link.get("when", "") for other in links):
-            yield Problem(
-                f"{path}.on_complete[{index}].when", "reads a link that runs in parallel."
-            )
-
-
-_LINK = Fields(
-    {
-        "agent": shapes.word,
-        "when": shapes.all_of(
-            shapes.matching(r".*\{[{%].*", "a template, such as '{{ output.data.score > 7 }}'"),
-            values.template,
-        ),
-        "input": values.template,
-        "default": shapes.flag,
-        "retry": Fields(
-            {
-                "max_attempts": shapes.count,
-                "backoff": one_of("fixed", "exponential"),
-                "initial_delay_seconds": shapes.number,
-            }
-        ),
-        "timeout_seconds": shapes.seconds,
-        # The name of a step to jump to has the form HEAD__LINK.
-        "on_error": shapes.matching("continue|fail|.+__.+", "continue, fail or a step's name"),
-    },
-    ["agent"],
-)
-_CHAIN = Fields(
-    {
-        "mode": one_of("sequential", "parallel"),
-        "max_depth": shapes.count,
-        "on_complete": list_of(_LINK, filled=True),
-    },
-    ["on_complete"],
-    rule=_links_agree,
-)
 _SKILL = Fields(
     dict.fromkeys(("id", "name", "description"), shapes.word)
     | dict.fromkeys(("tags", "examples", "inputModes", "outputModes"), _texts),
     ["id", "name", "description"],
 )
+
+
+def _argument(value: Any, path: str) -> Iterator[Problem]:
+    yield from values.template(value, path) if isinstance(value, str) else ()
+
+
 _PREFETCH = Fields(
     {
         "name": shapes.word,
         "tool": shapes.word,
-        "arguments": shapes.mapping,
-        "when": shapes.text,
+        "arguments": mapping_of(_argument),
+        "when": values.expression,
     },
     ["name", "tool"],
 )
@@ -205,7 +166,7 @@ _SPEC = Fields(
             {"pipeline": shapes.word, "top_k": shapes.count, "bundle": shapes.word}
         ),
         "output_schema": values.fields_or_schema,
-        "chain": _CHAIN,
+        "chain": CHAIN,
         "prefetch": list_of(_PREFETCH),
         "program": shapes.word,
         "skills": list_of(_SKILL),
@@ -213,7 +174,8 @@ _SPEC = Fields(
     }
 )
 _METADATA = Fields(
-    dict.fromkeys(("name", "version", "namespace", "description"), shapes.text)
+    {"version": shapes.value_that(lambda value: isinstance(value, str | int | float), "a version")}
+    | dict.fromkeys(("name", "namespace", "description"), shapes.text)
     | dict.fromkeys(("labels", "annotations"), shapes.mapping)
 )
 

@@ -2,14 +2,14 @@
 
 import copy
 import difflib
+import json
 from typing import Any, Literal
 
 import attrs
 
 from astromesh_adk._core.extras import needs_extra
 from astromesh_adk._http.secrets import MASK, mask, secrets_in
-from astromesh_adk._manifests.check import part
-from astromesh_adk._manifests.sources import Manifest
+from astromesh_adk._manifests.sources import Manifest, part
 
 
 @attrs.frozen
@@ -57,12 +57,14 @@ def _comparable(manifest: Manifest) -> Manifest:
 
 def _without_secrets(before: Manifest, after: Manifest) -> tuple[Manifest, Manifest]:
     """Returns copies in which a changed secret still shows as a change, but no value is seen."""
-    old, new = secrets_in(before), secrets_in(after)
+    # YAML reads a password of digits as a number.
+    old, new = map(secrets_in, json.loads(json.dumps([before, after]), parse_int=str))
     before, after = mask(copy.deepcopy([before, after]), [*old.values(), *new.values()])
+    for path in old:
+        _put(before, path, MASK)
     for path, secret in new.items():
-        moved = path not in old and secret in old.values()
-        if old.get(path) != secret and not moved:
-            _put(after, path, f"{MASK} (new value)")
+        kept = old[path] == secret if path in old else secret in old.values()
+        _put(after, path, MASK if kept else f"{MASK} (new value)")
     return before, after
 
 

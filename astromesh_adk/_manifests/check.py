@@ -10,15 +10,28 @@ import attrs
 from astromesh_adk._core import shapes
 from astromesh_adk._core.checks import path_segment
 from astromesh_adk._core.shapes import Problem
+from astromesh_adk._manifests import chains
 from astromesh_adk._manifests.agent_shape import AGENT
 from astromesh_adk._manifests.catalog import BUNDLE_TOOLS
-from astromesh_adk._manifests.sources import Manifest, ManifestSource, read_manifest, source_name
+from astromesh_adk._manifests.sources import (
+    Manifest,
+    ManifestSource,
+    part,
+    read_manifest,
+    source_name,
+)
 from astromesh_adk._manifests.tool_shapes import function_names
 from astromesh_adk.exceptions import ConfigurationError
 
 _FOR_A_NEWER_NODE = "If your node is newer and reads a path, name it in unchecked=[...]."
 _ROLES = ("planner", "reasoner", "summarizer", "supervisor", "synthesizer", "worker")
 _DEFAULT_STAGES = ("analyze", "process", "synthesize")
+# The node takes null for "not given" in these blocks, and fails on it in most others.
+_MAY_BE_EMPTY = (
+    *("chain", "guardrails", "knowledge", "output_schema"),
+    *("permissions", "prefetch", "prompts", "skills"),
+)
+_NOT_IN_A_NAME = re.compile(r"\.\.|[\x00-\x1f\x7f-\x9f]")
 _MAX_NAME_BYTES = 255 - len(".agent.yaml")  # the node saves the manifest under this name
 
 
@@ -65,10 +78,7 @@ def _name_of(content: Manifest, source: str) -> str:
             raise ConfigurationError(f"{source} has kind {kind!r}, not 'Agent'")
         case {"metadata": {"name": name}, "spec": dict()}:
             name = path_segment(name, f"metadata.name in {source}")
-            if (
-                re.search(r"\.\.|[\x00-\x1f\x7f-\x9f]", name)
-                or len(name.encode()) > _MAX_NAME_BYTES
-            ):
+            if _NOT_IN_A_NAME.search(name) or len(name.encode()) > _MAX_NAME_BYTES:
                 raise ConfigurationError(
                     f"metadata.name in {source} cannot hold '..' or a control character, or be "
                     f"over {_MAX_NAME_BYTES} bytes long"
@@ -78,16 +88,17 @@ def _name_of(content: Manifest, source: str) -> str:
 
 
 def _problems(content: Manifest) -> Iterator[Problem]:
+    spec = {k: v for k, v in content["spec"].items() if v is not None or k not in _MAY_BE_EMPTY}
     # By convention, a top-level x- key only holds YAML anchors.
-    yield from AGENT({key: content[key] for key in content if not key.startswith("x-")}, "")
+    top = {key: content[key] for key in content if not key.startswith("x-")}
+    yield from AGENT(top | {"spec": spec}, "")
     # A part that is left unchecked can have any shape, so the checks below assume none.
-    spec = content["spec"]
     if "model" not in spec and "program" not in spec:
         yield Problem("spec.model", "is missing.")
     yield from _pattern_problems(spec)
     yield from _role_problems(spec)
     yield from _tool_name_problems(spec)
-    yield from _chain_name_problems(content["metadata"]["name"], spec)
+    yield from chains.name_problems(content)
 
 
 def _pattern_problems(spec: dict[str, Any]) -> Iterator[Problem]:
@@ -138,21 +149,3 @@ def _tool_name_problems(spec: dict[str, Any]) -> Iterator[Problem]:
         if (name := part(entry, str, "tool")) and name not in names:
             hint = shapes.nearest(name, names)
             yield Problem(f"spec.prefetch[{index}].tool", f"is not a tool of this agent. {hint}")
-
-
-def _chain_name_problems(name: str, spec: dict[str, Any]) -> Iterator[Problem]:
-    """The node turns `output.` into `steps.NAME.output.`, in which Jinja takes - for a minus."""
-    templates = [
-        f"{part(link, str, 'input') or '{{ output.answer }}'} {part(link, str, 'when')}"
-        for link in part(spec, list, "chain", "on_complete")
-    ]
-    if not name.isidentifier() and any(re.search(r"\boutput\.", text) for text in templates):
-        advice = "Name it with letters, digits and _ only, starting with a letter."
-        yield Problem("spec.chain", f"could not read the output of {name!r}. {advice}")
-
-
-def part(value: Any, kind: type, *keys: str) -> Any:
-    """Returns what stands under these keys if it is of that kind, or else an empty one."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, kind) else kind()

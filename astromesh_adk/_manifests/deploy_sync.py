@@ -11,10 +11,10 @@ from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.shapes import Problem
 from astromesh_adk._http.secrets import restore_secrets, secrets_in
 from astromesh_adk._http.transport_sync import send
-from astromesh_adk._manifests import references
+from astromesh_adk._manifests import chains, references
 from astromesh_adk._manifests.changes import Change
-from astromesh_adk._manifests.check import CheckedManifest, part
-from astromesh_adk._manifests.sources import Manifest
+from astromesh_adk._manifests.check import CheckedManifest
+from astromesh_adk._manifests.sources import Manifest, part
 from astromesh_adk.exceptions import AgentNotFoundError, ConfigurationError, RemoteError
 from astromesh_node_api import models
 from astromesh_node_api.api.agents import (
@@ -24,6 +24,7 @@ from astromesh_node_api.api.agents import (
     get_agent,
     list_agents,
 )
+from astromesh_node_api.api.workflows import list_workflows
 from astromesh_node_api.types import Operation
 
 T = TypeVar("T")
@@ -54,17 +55,16 @@ class Deployer:
         references.in_deploy_order(manifests, {})  # what is wrong in itself needs no request
         statuses = self._statuses()
         # A new chain also deepens every chain that leads to its agent, and only a draft has one.
-        new_chain = not going_live and any(references.links(each.content) for each in manifests)
+        new_chain = not going_live and any(chains.links(each.content) for each in manifests)
         stored = self._stored(manifests, statuses, everyone=new_chain)
         known = {*statuses, *(manifest.name for manifest in manifests)}
         changes = []
         for manifest in references.in_deploy_order(manifests, stored):
             new, earlier = manifest.content, stored.get(manifest.name)
             # A draft may wait for its sub-agents, but a missing link keeps the node from starting.
-            named = references.links(new) | (references.sub_agents(new) if going_live else {})
+            named = chains.links(new) | (references.sub_agents(new) if going_live else {})
             manifest.refuse(references.missing_agents(named, known))
-            chain = part(new, dict, "spec", "chain")
-            if going_live and chain and chain != part(earlier, dict, "spec", "chain"):
+            if going_live and chains.links(new) and not self._has_chain(manifest, earlier):
                 manifest.refuse([Problem("spec.chain", _CHAINS_LOAD_AT_START)])
             new = restore_secrets(new, earlier)
             changes.append(Change(manifest.name, new, earlier, statuses.get(manifest.name)))
@@ -93,7 +93,7 @@ class Deployer:
         """Removes an agent, unless a chain names it."""
         operation = delete_agent.build(name)
         stored = self._stored([], self._statuses(), everyone=True)
-        heads = [head for head in stored if name in references.links(stored[head]).values()]
+        heads = [head for head in stored if name in chains.links(stored[head]).values()]
         if name in stored and (heads := sorted(set(heads) - {name})):
             raise ConfigurationError(
                 f"{name!r} is in the chain of {', '.join(map(repr, heads))}. A node can neither "
@@ -101,6 +101,12 @@ class Deployer:
                 "agents first."
             )
         return self._send(operation)
+
+    def _has_chain(self, manifest: CheckedManifest, earlier: Manifest | None) -> bool:
+        """Returns whether the node loaded this chain as it started."""
+        if part(manifest.content, dict, "spec", "chain") != part(earlier, dict, "spec", "chain"):
+            return False
+        return f"__chain__{manifest.name}" in (self._send(list_workflows.build())).workflows
 
     def _statuses(self) -> dict[str, str]:
         listed = (self._send(list_agents.build())).agents
@@ -116,7 +122,8 @@ class Deployer:
         while waiting:
             name = waiting.pop()
             if name in statuses and name not in stored:
-                with contextlib.suppress(AgentNotFoundError):  # deleted since it was listed
+                # It may have been deleted since, and a node lists names that no URL can hold.
+                with contextlib.suppress(AgentNotFoundError, ConfigurationError):
                     stored[name] = self._send(get_agent.build(name))
                     waiting += [] if name in new else references.named_agents(stored[name])
             waiting += references.named_agents(new.pop(name, {}))

@@ -29,8 +29,8 @@ def describe_tools(
     if served and not tools_url:
         raise ConfigurationError(
             f"The Python tools of {agent.name!r} ({', '.join(tool.name for tool in served)}) "
-            f"cannot travel to a node. {HOW_TO_SET_ADDRESS} To leave them behind, pass "
-            "drop_python_tools=True."
+            f"have no address that a node could call. {HOW_TO_SET_ADDRESS} To leave them "
+            "behind, pass drop_python_tools=True."
         )
     for tool in served:
         if (tool.timeout or 0) > _NODE_TIMEOUT:

@@ -35,6 +35,13 @@ def plain_manifest(content: Any, name: str) -> Manifest:
     return snapshot(content, name)
 
 
+def part(value: Any, kind: type, *keys: str) -> Any:
+    """Returns what stands under these keys if it is of that kind, or else an empty one."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, kind) else kind()
+
+
 def load_yaml(path: Path) -> Any:
     """Returns the one document in a file, or None if it is empty."""
     with needs_extra("cli", "Reading a YAML file"):
@@ -80,6 +87,8 @@ def _explain(problem: str | None) -> str:
         return "a value starts with * or !, and is no known alias or tag. Put it in quotes."
     if "cannot start any token" in (problem or ""):
         return "YAML allows no tab as indentation, and no @, % or ` at the start of a value."
+    if problem == "second occurrence":
+        return "this anchor has been defined before."
     return str(problem)
 
 

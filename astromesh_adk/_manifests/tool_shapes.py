@@ -155,7 +155,7 @@ TOOL = chosen_by(
                 "agent": shapes.word,
                 "description": shapes.text,
                 "parameters": values.object_schema,
-                "context_transform": shapes.text,
+                "context_transform": values.expression,
             },
             ["agent"],
         ),

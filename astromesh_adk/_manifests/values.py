@@ -86,7 +86,7 @@ def _jinja_syntax(source: str, path: str) -> Iterator[Problem]:
     try:
         import jinja2
     except ModuleNotFoundError:
-        yield Problem(path, f"is a Jinja template. {missing_extra('cli', 'Checking it')}")
+        yield Problem(path, f"is written in Jinja. {missing_extra('cli', 'Checking it')}")
         return
     environment, nodes = jinja2.Environment(), jinja2.nodes
     try:
@@ -99,9 +99,10 @@ def _jinja_syntax(source: str, path: str) -> Iterator[Problem]:
         if any(tree.find_all((nodes.Extends, nodes.FromImport, nodes.Import, nodes.Include))):
             yield Problem(path, "refers to another template, and a node can load none.")
     except jinja2.TemplateSyntaxError as error:
-        yield Problem(path, f"is not a Jinja template, at line {error.lineno}: {error.message}")
+        yield Problem(path, f"is not valid Jinja, at line {error.lineno}: {error.message}")
     except (RecursionError, ValueError):
         yield Problem(path, "is nested too deeply for Jinja, or has a number that is too long.")
 
 
 template = shapes.all_of(shapes.text, _jinja_syntax)
+expression = shapes.all_of(shapes.word, lambda text, path: _jinja_syntax(f"{{{{ {text} }}}}", path))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from astromesh_adk._agent.definition import AgentTool, Definition, tools_of
 from astromesh_adk._agent.targets import require_endpoint
+from astromesh_adk._app_tools.address import HOW_TO_SET_ADDRESS
 from astromesh_adk._app_tools.tree import members_of
 from astromesh_adk._core.checks import check_timeout
 from astromesh_adk._core.endpoint import Endpoint, clean_url
@@ -31,7 +32,8 @@ _OTHER_KINDS = (
 _FLAGS = {
     "name it in unchecked=[...]": "pass --unchecked PATH",
     "drop_python_tools=True": "--drop-python-tools",
-    "tools_url= to connect()": "--tools-url, or tools_url= to connect()",
+    "drop_handlers=True": "--drop-handlers",
+    HOW_TO_SET_ADDRESS: "Pass --tools-url with the address at which your app serves them.",
 }
 
 
@@ -105,8 +107,9 @@ def read_files(options: argparse.Namespace) -> list[Given]:
             print("error:", "\n  ".join(map(as_line, message.split("\n  "))), file=sys.stderr)
     if not given and not failed:
         raise ConfigurationError(f"there is no agent's manifest in {', '.join(options.files)}")
-    if not modules and not failed and (options.drop_python_tools or options.templated):
-        raise ConfigurationError("--drop-python-tools and --templated are for file.py:agent")
+    for flag in ("drop-python-tools", "drop-handlers", "templated"):
+        if not modules and not failed and getattr(options, flag.replace("-", "_")):
+            raise ConfigurationError(f"--{flag} is for file.py:agent")
     return [] if failed else given
 
 
@@ -146,7 +149,7 @@ def _definitions(
         if options.tools_url:
             tools_url = clean_url(options.tools_url, "--tools-url")
         settings = options.drop_python_tools, options.templated, options.unchecked
-        yield Given(check_definition(agent, *settings, tools_url=tools_url), bound)
+        yield Given(check_definition(agent, *settings, options.drop_handlers, tools_url), bound)
         below = [tool.agent for tool in tools_of(agent) if isinstance(tool, AgentTool)]
     for other in below:
         # An agent with no model is only a handle for one that is on the node already.

@@ -1,10 +1,10 @@
-"""`doctor`."""
+"""`doctor`: checks the way to a node, and whether it runs the agents as files define them."""
 
 import argparse
 import importlib.resources
 import json
 
-from astromesh_adk._agent.targets import require_endpoint
+from astromesh_adk._agent.targets import endpoint_in_effect, require_endpoint
 from astromesh_adk._client.client_sync import NodeClient
 from astromesh_adk._client.description import differences, outline
 from astromesh_adk._core.chunks import new_id
@@ -19,7 +19,9 @@ from astromesh_node_api.api.system import get_description
 def doctor(options: argparse.Namespace) -> int:
     # A file may call connect(), so it is read before the node is chosen.
     given = read_files(options) if options.files else None
-    use_node(options)
+    use_node(options, required=given is None)
+    if given is not None and not endpoint_in_effect():  # the files bind each agent to its node
+        return 0 if _compare_agents(given, options) else 1
     client = NodeClient(timeout=options.timeout)
     endpoint = require_endpoint()
     has_key = endpoint.headers or endpoint.rotating_key
@@ -64,7 +66,7 @@ def _compare_agents(given: list[Given], options: argparse.Namespace) -> bool:
 def _socket_problem(timeout: float) -> RemoteError | None:
     """Asks for an agent that cannot exist: the node's refusal proves the way, and runs nothing."""
     try:
-        list(Agent(f"doctor-{new_id()}").stream_sync("", timeout=timeout))
+        list(Agent(f"doctor-{new_id()}").stream_sync("", timeout=timeout, via="websocket"))
     except RemoteError as error:
         return None if isinstance(error, AgentNotFoundError) and error.status is None else error
     return None

@@ -1,4 +1,4 @@
-"""`agents`."""
+"""`agents`: lists the agents on a node."""
 
 import argparse
 import sys

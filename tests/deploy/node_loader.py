@@ -13,6 +13,7 @@ from pathlib import Path
 from unittest.mock import AsyncMock
 
 import astromesh
+import jinja2
 import yaml
 from astromesh.chain.compiler import compile_chain
 from astromesh.channels.resolver import get_agent_channel
@@ -20,6 +21,7 @@ from astromesh.core import guardrails
 from astromesh.integrations import a2a, default_catalog, mcp
 from astromesh.runtime import engine
 from astromesh.tools.builtin import ALL_TOOLS
+from astromesh.workflow.executor import StepExecutor
 
 reads = set()
 
@@ -67,6 +69,19 @@ async def load_and_run(manifests, folder):
             await agent.run("/say hi", "session")
 
 
+def chain_errors(manifest, manifests):
+    """Returns why the links cannot read their input, if they cannot."""
+    name = manifest["metadata"]["name"]
+    everyone = {each["metadata"]["name"]: each for each in [*manifests, manifest]}
+    context = {"trigger": {"query": "hi"}, "steps": {name: {"output": {"answer": "hi"}}}}
+    try:
+        for step in getattr(compile_chain(name, everyone), "steps", ()):
+            StepExecutor(None, None)._render(step.input_template, context)
+    except jinja2.UndefinedError as error:
+        return str(error)
+    return ""
+
+
 def bundled(folder):
     """Returns each manifest that the node ships, with what it logs as it loads that manifest."""
     root = Path(astromesh.__file__).parent
@@ -81,7 +96,7 @@ def bundled(folder):
         loadable["spec"].pop("program", None)
         loadable["spec"].get("memory", {}).pop("semantic", None)
         engine.AgentRuntime(folder)._build_agent(loadable)
-        logs.append(log.getvalue())
+        logs.append(log.getvalue() + chain_errors(manifest, manifests))
     return list(zip(manifests, logs, strict=True))
 
 

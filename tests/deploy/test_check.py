@@ -11,10 +11,11 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from astromesh_adk import Agent, AgentNotFoundError, ConfigurationError, NodeClient
+from astromesh_adk import Agent, AgentNotFoundError, ConfigurationError, NodeClient, RemoteError
 from astromesh_adk._manifests.check import check_manifest
+from astromesh_node_api.api.agents import create_agent
 from tests.deploy.test_pinned_node import A2A, MCP, manifest, manifests_with_every_block
-from tests.support.nodes import SAY, workflow
+from tests.support.nodes import AGENTS, SAY, start_node, workflow
 from tests.support.server import Server
 
 MODEL = {"model": {"primary": {"provider": "openai_compat"}}}
@@ -68,12 +69,14 @@ MISTAKES = {
     "prefetch: [{name: a, tool: http_get}]": "prefetch[0].tool is not a tool",
     "promts: {system: Hi}": "spec.promts…'prompts'?",
     "system: Hi": "belongs under spec.prompts",
-    "prompts: {system: 'Hi {{ name'}": "spec.prompts.system is not a Jinja template",
+    "prompts: {system: 'Hi {{ name'}": "spec.prompts.system is not valid Jinja",
     "prompts: {system: '{{ name | uper }}'}": "filter 'uper'…'upper'?",
     "prompts: {system: '{{ name is defind }}'}": "test 'defind'…'defined'?",
-    "prompts: {system: '{{{ name }}'}": "is not a Jinja template",
+    "prompts: {system: '{{{ name }}'}": "is not valid Jinja",
     """prompts: {system: '{% include "a" %}'}""": "refers to another template",
     f"prompts: {{system: '{{{{ {'9' * 5000} }}}}'}}": "a number that is too long",
+    "prefetch: [{name: a, tool: b, when: '{{ c }}'}]": "prefetch[0].when is not valid Jinja",
+    "chain: {on_complete: [{agent: b}, {agent: b}]}": "[1].agent is in this chain already",
     "output_schema: {ok: {type: string, enum: [yes, no]}}": "ok.enum[0] must be text",
     "memory: {conversational: {backend: in_memory}}": "backend…remember nothing",
     "memory: {conversational: {backend: postgres}}": "backend…remember nothing",
@@ -164,11 +167,11 @@ async def test_every_way_of_sending_checks_first(mode, unused):
 
 def test_all_problems_are_listed_at_once(unused):
     content = manifest({"promts": {}}) | {"guardrails": {}, "x-anchors": {}}
-    content["metadata"]["version"] = 1.0
+    content["metadata"]["namespace"] = 1.0
     with pytest.raises(ConfigurationError) as caught:
         NodeClient(unused).agents.apply(content)
     paths = [line.split()[0] for line in str(caught.value).splitlines()[1:-1]]
-    assert paths == ["metadata.version", "spec.promts", "guardrails", "spec.model"]
+    assert paths == ["metadata.namespace", "spec.promts", "guardrails", "spec.model"]
 
 
 async def test_unchecked_sends_the_named_paths_and_no_others(mode, working, name):
@@ -181,20 +184,20 @@ async def test_unchecked_sends_the_named_paths_and_no_others(mode, working, name
     assert (await client.agents.get(name))["spec"]["budget"] == {"dollars": 1}
 
 
-async def test_a_ring_is_refused_counting_the_agents_on_the_node(mode, working, name):
+async def test_a_cycle_is_refused_counting_the_agents_on_the_node(mode, working, name):
     client = mode.client()
     first, second, third = (f"{name}-{number}" for number in (1, 2, 3))
     await client.agents.apply(working(first))
     await client.agents.apply(working(second, first))
     await client.agents.create(working(third, second))  # a draft counts too
-    ring = working(first, third)
+    cycle = working(first, third)
     for send in (
-        lambda: client.agents.apply(ring, unchecked=["spec"]),
-        lambda: client.agents.create(ring),
-        lambda: client.agents.update(first, ring),
-        lambda: client.workflows.register(workflow(name, SAY), agents=[ring]),
+        lambda: client.agents.apply(cycle, unchecked=["spec"]),
+        lambda: client.agents.create(cycle),
+        lambda: client.agents.update(first, cycle),
+        lambda: client.workflows.register(workflow(name, SAY), agents=[cycle]),
     ):
-        with pytest.raises(ConfigurationError, match=f"ring.*{third} -> {second}"):
+        with pytest.raises(ConfigurationError, match=f"cycle.*{third} -> {second}"):
             await send()
     assert "tools" not in (await client.agents.get(first))["spec"]
     with pytest.raises(ConfigurationError, match=f"{name} -> {name}"):
@@ -223,10 +226,11 @@ async def test_a_missing_agent_is_refused_where_it_would_do_harm(mode, working, 
     ("name", "chain", "message"),
     [
         ("echo", {"on_complete": [{"agent": "chained"}]}, "chains.*chained -> echo"),
+        ("outer", {"on_complete": [{"agent": "chained"}]}, "own chain cannot read its output"),
         ("deep", {"on_complete": [{"agent": "chained"}], "max_depth": 1}, "2 links deep"),
     ],
 )
-def test_a_chain_that_would_keep_the_node_from_starting_is_refused(working, name, chain, message):
+def test_a_chain_that_would_fail_or_stop_the_node_is_refused(working, name, chain, message):
     with pytest.raises(ConfigurationError, match=message):
         NodeClient().agents.create(working(name, chain=chain))
 
@@ -238,6 +242,49 @@ def test_a_chain_that_would_make_anothers_too_deep_is_refused(working, name):
     with pytest.raises(ConfigurationError, match=f"{head}' would be 2 links deep"):
         client.agents.create(working(name, chain={"on_complete": [{"agent": "echo"}]}))
     client.agents.delete(head)
+
+
+def test_two_ways_to_one_chain_are_refused(unused):
+    def chained(name, *agents):
+        links = [{"agent": agent, "input": "{{ trigger.query }}"} for agent in agents]
+        return manifest(MODEL | {"chain": {"on_complete": links}}, name)
+
+    agents = [chained("a", "b", "c"), chained("b", "c"), chained("c", "d")]
+    with pytest.raises(ConfigurationError, match="'a' would lead to the chain of 'c' twice"):
+        NodeClient(unused).workflows.register(workflow("w", SAY), agents=agents)
+
+
+@pytest.mark.slow
+def test_only_a_chain_that_the_node_has_loaded_goes_live(working, name):
+    content = working(name, chain={"on_complete": [{"agent": "echo"}]})
+    with start_node({"echo": {}, "chained": AGENTS["chained"]}) as own:
+        client = NodeClient(own.url)
+        assert client.agents.apply(client.agents.get("chained")).status == "deployed"
+        client.agents.create(content)
+        with pytest.raises(ConfigurationError, match="restart"):
+            client.agents.apply(content)
+        # The node refuses this name and lists it all the same, which must not stop a delete.
+        with pytest.raises(RemoteError):
+            client.send(create_agent.build(body=manifest(MODEL, "a/b")))
+        assert client.agents.delete(name).status == "removed"
+
+
+def test_what_the_node_runs_as_meant_is_not_refused(working, name):
+    empty = "chain guardrails knowledge output_schema permissions prefetch prompts skills"
+    content = working(name, **dict.fromkeys(empty.split()))
+    content["metadata"]["version"] = 1.0
+    NodeClient().agents.apply(content)
+    assert Agent(name).run_sync("hi").answer == "You said: hi"
+
+
+def test_a_deleted_sub_agent_fails_only_the_runs_that_ask_it(working, name):
+    client, lead = NodeClient(), Agent(f"{name}_lead")
+    client.agents.apply(working(name))
+    client.agents.apply(working(lead.name, name))
+    client.agents.delete(name)
+    assert lead.run_sync("/say Fine").answer == "Fine"
+    with pytest.raises(RemoteError, match=name):
+        lead.run_sync(f'/call {name} {{"query": "hi"}}')
 
 
 async def test_an_agent_that_a_chain_names_is_not_deleted(mode, working, name):
@@ -252,7 +299,7 @@ async def test_an_agent_that_a_chain_names_is_not_deleted(mode, working, name):
         await client.agents.delete(name)
 
 
-@pytest.mark.parametrize("head", ["my-agent", "my agent", "2nd"])
+@pytest.mark.parametrize("head", ["my-agent", "my agent", "2nd", "items"])
 def test_a_chain_is_refused_if_jinja_cannot_read_its_agents_name(head):
     link = {"agent": "other-agent"}
     with pytest.raises(ConfigurationError, match=f"could not read the output of '{head}'"):

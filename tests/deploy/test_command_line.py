@@ -114,7 +114,7 @@ def test_check_needs_no_node(cli, write, monkeypatch, tmp_path):
     write("b.yaml", "b", "elsewhere")
     assert cli("deploy", "--check", ".").out == "b: ok\na: ok\n"
     write("b.yaml", "b", "a")
-    assert "ring" in cli("deploy", "--check", ".", status=1).err
+    assert "cycle" in cli("deploy", "--check", ".", status=1).err
 
 
 def test_a_dry_run_shows_only_what_changed_and_no_secret(cli, write, own_node, on_node):
@@ -144,6 +144,32 @@ def test_a_dry_run_shows_only_what_changed_and_no_secret(cli, write, own_node, o
     ]
     assert "sk-" not in created + changed
     assert "Four" not in json.dumps(NodeClient(own_node.url).agents.get("a"))
+
+
+@pytest.mark.parametrize(
+    "secret",
+    [
+        {"smtp_password": 73914682},
+        {"extra_headers": {"X-Tenant-Key": "73914682"}},
+        {"url": "https://73914682@git.example.com"},
+        {"url": "postgres://app:7391/73914682@db/shop"},
+        {"url": "https://maps.example.com/?key=73914682"},
+    ],
+)
+def test_a_dry_run_hides_a_secret_on_either_side(cli, write, secret):
+    write("a.yaml", "a", extra=secret)
+    added = cli("deploy", "--dry-run", "a.yaml", "--unchecked=spec.extra").out
+    cli("deploy", "a.yaml", "--unchecked=spec.extra")
+    write("a.yaml", "a")
+    for diff in (added, cli("deploy", "--dry-run", "a.yaml").out):
+        assert next(iter(secret)) in diff
+        assert "7391" not in diff
+
+
+def test_a_handler_is_left_behind_only_on_request(cli, python_file):
+    python_file('shop = define("shop")\nshop.handle = lambda ctx: "Closed"')
+    assert "pass --drop-handlers" in cli("deploy", "agents.py", status=1).err
+    assert cli("deploy", "agents.py", "--drop-handlers").out == "shop: created\n"
 
 
 def test_a_file_keeps_its_own_key_for_the_node_that_the_environment_names(
@@ -231,3 +257,11 @@ def test_doctor_reports_drift(cli, python_file):
     report = " ".join(cli("doctor", *files, status=1).out.split())
     assert "FAIL shop has drifted" in report
     assert "- type: integer + type: string" in report
+
+
+def test_doctor_follows_a_files_own_bind_as_deploy_does(cli, python_file, own_node, monkeypatch):
+    monkeypatch.delenv("ASTROMESH_URL")
+    python_file(f'shop = define("shop")\nshop.bind("{own_node.url}")')
+    assert "FAIL shop is not on the node" in cli("doctor", "agents.py", status=1).out
+    cli("deploy", "agents.py")
+    assert cli("doctor", "agents.py").out == "ok   shop is deployed as defined\n"

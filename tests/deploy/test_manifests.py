@@ -32,6 +32,18 @@ def test_what_cannot_travel_is_not_dropped_silently():
         Agent("a", "openai/x", memory="in_memory").to_manifest()
 
 
+def test_a_hook_that_a_node_would_skip_is_refused():
+    class Checked(Agent):
+        def on_before_run(self, ctx):
+            raise PermissionError
+
+    Checked("alone", "openai/x").to_manifest()  # its hook fires in the caller's process
+    lead = Agent("lead", "openai/x", tools=[Checked("helper").as_tool()])
+    with pytest.raises(ConfigurationError, match="on_before_run of the sub-agent 'helper'"):
+        lead.to_manifest()
+    assert lead.to_manifest(drop_handlers=True)["spec"]["tools"][0]["agent"] == "helper"
+
+
 @pytest.mark.parametrize(
     "guardrails",
     [

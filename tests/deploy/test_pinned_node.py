@@ -1,5 +1,6 @@
 """The check knows what the pinned node knows. These fail when a newer node reads more."""
 
+import collections
 import copy
 import functools
 import json
@@ -173,9 +174,12 @@ def test_the_guardrails_and_the_catalog_are_the_nodes(loader):
 
 
 def test_the_nodes_own_manifests_pass_or_hold_a_real_mistake(loader):
-    """A mistake is real if the node's log says that it has dropped that part."""
+    """A mistake is real if the node's log says that it dropped that part, or a chain fails."""
     dropped = {"SIN memoria": "spec.memory", "unsupported type": "spec.tools"}
-    assert len(loader["bundled"]) == 27
+    dropped["'qualifier' is undefined"] = "spec.chain"
+    refusals = collections.Counter()
     for content, log in loader["bundled"]:
         refused = {re.search(r"\w+\.\w+", line)[0] for line in problems(content)}
         assert refused == {part for words, part in dropped.items() if words in log}, content
+        refusals.update(refused or ["none"])
+    assert refusals == {"none": 5, "spec.memory": 21, "spec.tools": 8, "spec.chain": 1}
