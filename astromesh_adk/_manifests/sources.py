@@ -11,7 +11,9 @@ from astromesh_adk._core.json import snapshot
 from astromesh_adk.exceptions import ConfigurationError
 
 Manifest: TypeAlias = dict[str, Any]
+"""The description of an agent that a node stores, as in a `*.agent.yaml` file."""
 ManifestSource: TypeAlias = Mapping[str, Any] | str | os.PathLike[str]
+"""A manifest, or the path of a YAML file that holds one."""
 
 _MAX_SIZE = 4 * 2**20
 _MAX_VALUES = 200_000
