@@ -37,6 +37,7 @@ class AsyncObserver:
 
     Attributes:
         callbacks: Those of the call, of its agent, and of each run above it.
+        deadline: The call's own.
         result: Set this when the run has one.
         so_far: Set this to a function that returns what there is of a run that did not finish.
     """
@@ -47,7 +48,7 @@ class AsyncObserver:
         self.result: RunResult | None = None
         self.so_far: Callable[[], RunResult] | None = None
         self._call = call
-        self._deadline = deadline
+        self.deadline = deadline
         self._hand_over = hand_over
         self._reported: list[str] = []
         self._span: RunSpan | None = None
@@ -101,7 +102,7 @@ class AsyncObserver:
         return result
 
     async def _report_end(self, result: RunResult | None, error: Exception | None) -> None:
-        call, seconds = self._call, max(self._deadline.left(), _LAST_REPORTS_SECONDS)
+        call, seconds = self._call, max(self.deadline.left(), _LAST_REPORTS_SECONDS)
         untold = reports.in_result(call, result, Counter(self._reported)) if result else ()
         try:
             async with within(Deadline(seconds, None)):

@@ -38,6 +38,7 @@ class Observer:
 
     Attributes:
         callbacks: Those of the call, of its agent, and of each run above it.
+        deadline: The call's own.
         result: Set this when the run has one.
         so_far: Set this to a function that returns what there is of a run that did not finish.
     """
@@ -48,7 +49,7 @@ class Observer:
         self.result: RunResult | None = None
         self.so_far: Callable[[], RunResult] | None = None
         self._call = call
-        self._deadline = deadline
+        self.deadline = deadline
         self._hand_over = hand_over
         self._reported: list[str] = []
         self._span: RunSpan | None = None
@@ -102,7 +103,7 @@ class Observer:
         return result
 
     def _report_end(self, result: RunResult | None, error: Exception | None) -> None:
-        call, seconds = self._call, max(self._deadline.left(), _LAST_REPORTS_SECONDS)
+        call, seconds = self._call, max(self.deadline.left(), _LAST_REPORTS_SECONDS)
         untold = reports.in_result(call, result, Counter(self._reported)) if result else ()
         try:
             with within(Deadline(seconds, None)):

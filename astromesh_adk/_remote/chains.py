@@ -1,6 +1,7 @@
 """What this process has learned about which agents have a chain."""
 
 import contextlib
+import math
 import time
 from collections import OrderedDict
 from collections.abc import Hashable
@@ -8,7 +9,6 @@ from typing import NamedTuple
 
 from astromesh_adk._core.endpoint import Endpoint
 
-# A chain changes only when the node restarts.
 _REFRESH_SECONDS = 10.0
 _TRUST_SECONDS = 60.0
 _WARM_SECONDS = 15.0  # as long as an idle WebSocket is kept
@@ -50,6 +50,12 @@ def remember(key: Hashable, has_chain: bool | None) -> None:
 
 def forget(key: Hashable) -> None:
     _known.pop(key, None)
+
+
+def doubt_chain(key: Hashable) -> None:
+    """Has the node asked again if it was a yes, since a chain may just have been removed."""
+    if (known := _known.get(key)) and known.has_chain:
+        _known[key] = Known(True, -math.inf)
 
 
 def note_run(endpoint: Endpoint) -> None:

@@ -34,7 +34,7 @@ def has_chain(
     if known is None or (known.is_old() and not goes_ahead):
         _wait_for_answer(endpoint, agent, deadline)
         known = chains.recall(key)
-        return known.has_chain if known and not known.is_old() else None
+        return known.has_chain if known and (known.has_chain or not known.is_old()) else None
     if checked_later and known.is_due_for_refresh():
         Worker(functools.partial(_refresh, endpoint, agent))
     return known.has_chain
@@ -84,7 +84,7 @@ def _ask_once(endpoint: Endpoint, agent: str) -> None:
         if (known := chains.recall(key)) is None or known.is_due_for_refresh():
             chains.remember(key, _ask(endpoint, agent, known and known.has_chain))
     except ADKError:  # which the run itself will report, if it lasts
-        if known and known.is_old():
+        if known and known.is_old() and not known.has_chain:
             chains.forget(key)
     finally:
         del _asking[scope]

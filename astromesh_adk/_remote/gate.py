@@ -9,7 +9,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import msgspec
@@ -17,6 +17,7 @@ import msgspec
 from astromesh_adk._core.chunks import new_id
 from astromesh_adk._core.json import DECODE_ERRORS
 from astromesh_adk._core.results import PendingCall
+from astromesh_adk._observer.node_trace import HELD_AT_GATE
 from astromesh_adk._remote import traces
 from astromesh_adk._remote.traces import Step, Trace
 
@@ -25,7 +26,6 @@ NO = "No. I do not approve that action, so do not carry it out."
 YES_WORDS = frozenset({"si", "confirmo", "dale", "ok", "listo"})
 NOTICE = "Para confirmar respondé SI. Voy a ejecutar: "
 
-_REFUSED = "confirmacion_requerida"
 _SHOWN_CHARACTERS = 80
 _MARKS = ("Mn", "Mc", "Cn")  # Unicode's categories for combining and unassigned characters
 _ID = re.compile(r"gate-(?:untraced-\w+|(?P<trace_id>\w+))")
@@ -39,6 +39,12 @@ class _Held(msgspec.Struct):
 class _Refusal(msgspec.Struct):
     error: str
     pendiente: _Held
+
+
+class _RefusedCall(NamedTuple):
+    tried: PendingCall
+    named: PendingCall | None  # the call that the refusal says the gate holds
+    exact: bool  # whether the refusal is still as the node wrote it
 
 
 def could_be_yes(text: str) -> bool:
@@ -102,9 +108,8 @@ def calls_made(tool: str, steps: list[Step], trace: Trace | None) -> list[Any]:
     return [
         attributes["tool_args"]
         for own_trace in (trace, *traces.sub_traces(trace))
-        for span in traces.spans(own_trace, "tool.call")
-        if (attributes := span.get("attributes") or {}).get("tool") == tool
-        and "tool_args" in attributes
+        for attributes in traces.attributes_of(own_trace, "tool.call")
+        if attributes.get("tool") == tool and "tool_args" in attributes
     ]
 
 
@@ -134,14 +139,8 @@ def _unannounced_call(steps: list[Step], trace: Trace | None) -> PendingCall | N
     return None
 
 
-def _refusals(
-    steps: list[Step], trace: Trace | None
-) -> Iterator[tuple[PendingCall, PendingCall | None, bool]]:
-    """Yields three things for each call that may have been refused.
-
-    They are that call, the one that its refusal names as held, and whether the refusal is still
-    as the node wrote it.
-    """
+def _refusals(steps: list[Step], trace: Trace | None) -> Iterator[_RefusedCall]:
+    """Yields each call that the gate may have refused, also those of sub-agents."""
     subs = [(traces.steps_in(sub), sub) for sub in traces.sub_traces(trace)]
     for own_steps, own_trace in [(steps, trace), *subs]:
         refused = _refused_tools(own_steps, own_trace)
@@ -149,9 +148,9 @@ def _refusals(
         for step in own_steps:
             if step.get("action") in refused:
                 named = _named_in(step)
-                cut = not named and _REFUSED in str(step.get("observation"))
+                cut = not named and HELD_AT_GATE in str(step.get("observation"))
                 tried = PendingCall(step["action"], step.get("action_input") or {})
-                yield tried, named, not (filtered or cut)
+                yield _RefusedCall(tried, named, exact=not (filtered or cut))
 
 
 def _refused_tools(steps: list[Step], trace: Trace | None) -> Counter[str | None]:
@@ -161,20 +160,19 @@ def _refused_tools(steps: list[Step], trace: Trace | None) -> Counter[str | None
 
 
 def _tool_runs(trace: Trace | None) -> Counter[str | None]:
-    called = traces.spans(trace, "tool.call")
-    return Counter((span.get("attributes") or {}).get("tool") for span in called)
+    return Counter(call.get("tool") for call in traces.attributes_of(trace, "tool.call"))
 
 
 def _named_in(step: Step) -> PendingCall | None:
     observation = step.get("observation")
-    if not isinstance(observation, str) or _REFUSED not in observation:
+    if not isinstance(observation, str) or HELD_AT_GATE not in observation:
         return None
     try:
         refusal = msgspec.json.decode(observation, type=_Refusal)
     except DECODE_ERRORS:
         return None
     held = refusal.pendiente
-    return PendingCall(held.tool, held.argumentos) if refusal.error == _REFUSED else None
+    return PendingCall(held.tool, held.argumentos) if refusal.error == HELD_AT_GATE else None
 
 
 def _notice(call: PendingCall) -> str:

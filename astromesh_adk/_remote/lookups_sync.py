@@ -1,16 +1,18 @@
 # Generated from lookups_async.py by scripts/make_sync.py. Do not edit.
 """Short questions to the node beside a run, such as for a session's last trace."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from astromesh_adk._agent.call import Call
 from astromesh_adk._concurrency.tasks_threads import within
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
+from astromesh_adk._core.results import RunResult
 from astromesh_adk._http.encoding import in_session
 from astromesh_adk._http.retries import MayRepeat
 from astromesh_adk._http.transport_sync import fetch
+from astromesh_adk._remote import traces
 from astromesh_adk._remote.traces import Trace
 from astromesh_adk.exceptions import RemoteError
 from astromesh_node_api.api.observability import list_traces
@@ -38,13 +40,17 @@ def is_refusal(error: RemoteError) -> bool:
     return error.status < 500 and error.status not in (408, 429)
 
 
-def own_trace(endpoint: Endpoint, call: Call, deadline: Deadline) -> Trace | None:
+def own_trace(
+    endpoint: Endpoint, call: Call, result: RunResult, deadline: Deadline
+) -> Trace | None:
     """Returns the trace of a run that has just ended, or None if it cannot be had."""
     pages = (call.agent.name, _FEW_TRACES), (call.agent.name, _MOST_TRACES)
     try:
         # Half of the time that is left, so that waiting for a trace cannot cost the answer.
         with within(Deadline(deadline.left() / 2, endpoint.url)):
-            return _newest_in_session(endpoint, call, pages)
+            return _newest_in_session(
+                endpoint, call, pages, lambda trace: traces.is_of_turn(trace, call.query, result)
+            )
     except RemoteError:
         return None
 
@@ -57,18 +63,21 @@ def last_trace(endpoint: Endpoint, call: Call, deadline: Deadline) -> Trace | No
     """
     pages = (None, _FEW_TRACES), (None, _MOST_TRACES), (call.agent.name, _MOST_TRACES)
     with within(deadline):
-        return _newest_in_session(endpoint, call, pages)
+        return _newest_in_session(endpoint, call, pages, lambda trace: True)
 
 
 def _newest_in_session(
-    endpoint: Endpoint, call: Call, pages: Iterable[tuple[str | None, int]]
+    endpoint: Endpoint,
+    call: Call,
+    pages: Iterable[tuple[str | None, int]],
+    fits: Callable[[Trace], bool],
 ) -> Trace | None:
     """The node cannot filter by session, so this tries each agent and limit in turn."""
     for agent, limit in pages:
         operation = in_session(list_traces.build(agent=agent, limit=limit), call.session_id)
         listed = (look_up(endpoint, operation)).traces
         for trace in listed:
-            if trace.get("session_id") == call.session_id:
+            if trace.get("session_id") == call.session_id and fits(trace):
                 return trace
         if len(listed) < limit:
             break

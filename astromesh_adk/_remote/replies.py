@@ -1,7 +1,7 @@
 """The result and the events that a node's reply, or its frames, amount to."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, get_args
+from typing import get_args
 
 import msgspec
 
@@ -18,6 +18,7 @@ from astromesh_adk._core.results import (
 )
 from astromesh_adk._core.usage import with_usage
 from astromesh_adk._http import errors
+from astromesh_adk._observer.node_trace import error_in
 from astromesh_adk._remote import gate
 from astromesh_adk._remote.traces import Step
 from astromesh_node_api import models
@@ -30,10 +31,6 @@ _decode_event = msgspec.json.Decoder(_EVENTS).decode
 
 class _AnyEvent(msgspec.Struct):
     type: str
-
-
-class _Observation(msgspec.Struct):
-    error: Any = None
 
 
 def reply_result(endpoint: Endpoint, reply: models.RunReply) -> RunResult:
@@ -57,7 +54,7 @@ def replay_steps(result: RunResult, tool_results: bool) -> Iterator[StreamEvent]
             call_id, output = new_id(), step.get("observation")
             yield step_event(tool, step.get("action_input"), call_id)
             if tool_results:
-                yield tool_result_event(tool, call_id, not _reports_an_error(output), output)
+                yield tool_result_event(tool, call_id, not error_in(output), output)
 
 
 def closing_token(result: RunResult, last_token: str = "") -> Iterator[StreamEvent]:
@@ -132,13 +129,6 @@ def _is_from_a_newer_node(frame: bytes) -> bool:
     try:
         return msgspec.json.decode(frame, type=_AnyEvent).type not in _EVENT_TYPES
     except DECODE_ERRORS:
-        return False
-
-
-def _reports_an_error(observation: Any) -> bool:
-    try:
-        return bool(msgspec.json.decode(observation, type=_Observation).error)
-    except (*DECODE_ERRORS, TypeError):
         return False
 
 

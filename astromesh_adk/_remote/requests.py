@@ -63,6 +63,10 @@ def socket_frame(call: Call) -> bytes | None:
     return frame
 
 
+def is_refused_for_a_chain(call: Call) -> bool:
+    return bool(sent_only_over_http(call) or call.attachments or call.via == "websocket")
+
+
 def check_for_chain(call: Call) -> None:
     """Refuses what an agent with a chain would lose."""
     agent = f"The agent {call.agent.name!r} has a chain"

@@ -42,6 +42,8 @@ def _send(
 ) -> RunResult:
     run, frame = _NodeRun(endpoint, call, deadline, sink), requests.socket_frame(call)
     chained = None
+    if requests.is_refused_for_a_chain(call):
+        chains.doubt_chain(chains.key(endpoint, call.agent.name))  # never refuse from memory
     if frame or requests.sent_only_over_http(call):
         chained = has_chain(endpoint, call.agent.name, deadline, checked_later=bool(frame))
     if chained:
@@ -91,7 +93,7 @@ class _NodeRun:
         chains.note_run(endpoint)
         steps, trace = reader.steps_with_reply(), None
         if wants_node_trace(call) or self._is_unclear(result):
-            trace = result.trace = own_trace(endpoint, call, self._deadline)
+            trace = result.trace = own_trace(endpoint, call, result, self._deadline)
             steps = (traces.steps_in(trace) if trace else None) or steps
         self._judge(result, steps, trace)
         if has_gained_chain(endpoint, call.agent.name, self._deadline):

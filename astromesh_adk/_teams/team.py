@@ -68,9 +68,29 @@ class Team(Definition):
             self.members = tuple(_members(agents, "agents"))
 
     @property
+    def agents(self) -> list[Definition]:
+        """The members of a pipeline, a parallel team or a swarm."""
+        return [] if self.supervisor else list(self.members)
+
+    @property
+    def supervisor(self) -> Definition | None:
+        """The lead of a supervisor team."""
+        return self.members[0] if self.pattern == "supervisor" else None
+
+    @property
+    def workers(self) -> list[Definition]:
+        """The members that a supervisor can ask."""
+        return list(self.members[1:]) if self.supervisor else []
+
+    @property
+    def entry_agent(self) -> Definition | None:
+        """The lead of a swarm."""
+        return self.members[0] if self.pattern == "swarm" else None
+
+    @property
     def lead(self) -> Definition | None:
         """The member whose model chooses among the others, in a supervisor or swarm team."""
-        return self.members[0] if self.pattern in ("supervisor", "swarm") else None
+        return self.supervisor or self.entry_agent
 
 
 class TeamDeadline(Deadline):

@@ -1,5 +1,6 @@
 """The four callbacks fire the same way wherever an agent runs."""
 
+import asyncio
 import json
 import threading
 
@@ -13,11 +14,12 @@ from astromesh_adk import (
     ConfigurationError,
     ModelError,
     OutputError,
+    RemoteTimeoutError,
     ToolError,
     tool,
 )
 from astromesh_adk.testing import fake_agents
-from tests.support.hosting import scripted_agent
+from tests.support.hosting import Host, deployed, scripted_agent
 from tests.support.modes import collect
 
 
@@ -110,6 +112,77 @@ async def test_a_sub_agent(ask, host):
     assert len(log.replies) == 3
     assert [step["action"] for step in log.steps] == [None, helper.name, None]
     assert [name for name, _, _ in log.results] == [helper.name]
+
+
+async def test_events_come_in_the_order_in_which_they_happened(ask, host):
+    heard = []
+
+    class Order(Callbacks):
+        def on_model_call(self, model, messages, response):
+            heard.append("model")
+
+        def on_step(self, step):
+            heard.append(step["action"] or "answer")
+
+    helper = host.agent(shout)
+    query = host.ask(helper, host.call("shout", text="hi"))
+    await ask(query, host.agent(helper.as_tool()), callbacks=Order())
+    assert heard == ["model", "model", "shout", "model", "answer", helper.name, "model", "answer"]
+
+
+async def test_a_sub_agents_own_callbacks_hear_only_of_it(ask, host):
+    log = Log()
+    helper = host.agent(callbacks=log)
+    await ask(host.ask(helper, "hello"), host.agent(helper.as_tool()))
+    assert [response["content"] for _, _, response in log.replies] == ["You said: hello"]
+    assert [step["result"] for step in log.steps] == ["You said: hello"]
+
+
+async def test_a_deployed_sub_agents_hook_hears_of_the_nodes_tools(ask, node):
+    heard = []
+
+    class Clock(Agent):
+        def on_tool_call(self, ctx, tool_name, args):
+            heard.append((ctx.agent_name, tool_name))
+
+    boss = scripted_agent(node.model, Clock("clock").as_tool())
+    with deployed(node, boss):
+        await ask(Host.ask(Agent("clock"), "/call datetime_now {}"), boss)
+    assert heard == [("clock", "datetime_now")]
+
+
+async def test_on_error_alone_hears_of_a_nodes_tool(ask, node):
+    tools = []
+    alarm = type("Alarm", (Callbacks,), {"on_error": lambda *a: tools.append(a[2]["tool"])})
+    await ask("/call nothing {}", Agent("clock"), callbacks=alarm())
+    assert tools == ["nothing"]
+
+
+async def test_on_error_hears_of_a_timeout(ask, model):
+    log = Log()
+    with pytest.raises(RemoteTimeoutError) as caught:
+        await ask("/sleep 5", scripted_agent(model), callbacks=log, timeout=0.2)
+    assert [error for error, _ in log.errors] == [caught.value]
+
+
+@pytest.mark.slow
+async def test_a_callback_that_hangs_at_the_end_does_not_cost_the_result(mode, caplog):
+    class Stuck(Callbacks):
+        async def on_step(self, step):
+            await asyncio.sleep(600)
+
+    with fake_agents({"a": "Hi"}):
+        assert (await mode.run(Agent("a"), "hi", callbacks=Stuck(), timeout=1)).answer == "Hi"
+    assert "did not finish in time" in caplog.text
+
+
+async def test_hooks_and_the_run_share_one_deadline(mode):
+    async def pause(*arguments):
+        await asyncio.sleep(0.2)
+
+    slow = type("Slow", (Agent,), {"on_before_run": pause, "on_after_run": pause})
+    with fake_agents({"a": "Hi"}), pytest.raises(RemoteTimeoutError, match=r"within 0\.3 s"):
+        await mode.run(slow("a"), "hi", timeout=0.3)
 
 
 @pytest.mark.parametrize("pattern", ["pipeline", "parallel"])

@@ -126,6 +126,31 @@ async def test_a_yes_that_ran_another_call_than_was_shown_raises(mode, node, wri
     assert writes() == [{"qty": 2}]
 
 
+async def test_a_turn_that_ends_just_after_a_stream_is_not_taken_for_it(mode, node):
+    shown, query = order(body={"a": "x" * 90, "qty": 2})
+    session, waiting = f"overtaken-{mode.name}", [order(body={"a": "x" * 90, "qty": 9})[1]]
+
+    def overtake(peer):
+        if "/traces" in peer.target and waiting:
+            turn_by_another_client(node, "buyer", waiting.pop(), session)
+
+    with gateway(node.url, overtake) as front:
+        connect(front.url)
+        asked = (await collect(mode.stream(BUYER, query, session)))[-1].result
+        assert asked.pending == shown
+        with pytest.raises(ConfigurationError, match="another turn"):
+            await mode.confirm(BUYER, asked)
+
+
+async def test_on_tool_call_does_not_hear_of_a_call_that_the_gate_held(mode, ask):
+    heard = []
+    agent = type("Watched", (Agent,), {"on_tool_call": lambda *a: heard.append(a[2])})("gated")
+    asked = await ask("Order two", agent)
+    assert heard == []
+    await mode.confirm(agent, asked)
+    assert heard == ["http_post"]
+
+
 async def test_a_mock_of_only_the_run_route_gets_the_yes(mode, node):
     with respx.mock:
         run = respx.post(f"{node.url}/v1/agents/gated/run").respond(json={"answer": f"{NOTICE}pay"})

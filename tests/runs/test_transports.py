@@ -119,6 +119,22 @@ async def test_what_a_chain_would_ignore_is_refused_before_sending(ask, node, op
     assert len(node.model.requests) == before
 
 
+async def test_context_is_taken_as_soon_as_a_chain_is_removed(mode, serve):
+    replies = [
+        (404, {"detail": "Agent 'echo' does not declare spec.chain"}),
+        (500, {}),
+        (200, {"agent": "echo", "mode": "sequential", "links": []}),
+    ]
+    serve(
+        lambda peer: peer.respond(*replies.pop()) if is_look_up(peer) else echo(peer),
+        chain_route=True,
+    )
+    for _ in range(2):
+        with pytest.raises(ConfigurationError, match="has a chain"):
+            await mode.run(Agent("echo"), "hi", context={"a": 1})
+    assert (await mode.run(Agent("echo"), "hi", context={"a": 1})).answer == "hi"
+
+
 async def test_a_chain_is_not_cut_short_by_asking_for_the_socket(mode, node):
     with pytest.raises(ConfigurationError, match="has a chain"):
         await streamed(mode, "chained", via="websocket")

@@ -1,5 +1,6 @@
 """The four patterns, and what a team shares with an agent."""
 
+import asyncio
 import dataclasses
 import pickle
 import threading
@@ -221,6 +222,60 @@ async def test_one_deadline_covers_the_team(mode, local, pattern):
     assert [step["agent"] for step in caught.value.result.steps] == ["a"]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("pattern", ["pipeline", "parallel", "supervisor"])
+async def test_a_member_that_times_out_keeps_its_usage_and_its_calls(mode, local, pattern):
+    async def stall():
+        await asyncio.sleep(30)
+
+    slow = local("slow", "/call stall {}", tools=[stall])
+    is_led = pattern == "supervisor"
+    lead = {"supervisor": local("lead", ask_for("slow")), "workers": [slow]}
+    inner = AgentTeam("inner", pattern, **(lead if is_led else {"agents": [slow]}))
+    with pytest.raises(RemoteTimeoutError, match="'inner' failed") as caught:
+        await mode.run(AgentTeam("t", "pipeline", [inner]), "hi", timeout=2)
+    assert caught.value.result.tokens["input"] == 100 + 100 * is_led
+    member = caught.value.result.steps[0]["steps"][0]
+    assert (member["agent"], member["answer"]) == ("slow", None)
+    assert member["steps"][0]["action"] == "stall"
+
+
+async def test_a_parallel_team_does_not_wait_for_a_stuck_thread(mode):
+    released = threading.Event()
+    team = AgentTeam("t", "parallel", [adds("a"), agent("stuck")(lambda ctx: released.wait(30))])
+    with pytest.raises(RemoteTimeoutError, match="'stuck' failed"):
+        await mode.run(team, "hi", timeout=0.3)
+    released.set()
+
+
+async def test_a_member_whose_handler_raises_is_counted(mode, model):
+    class Careless(Agent):
+        def handle(self, ctx):
+            raise KeyError(ctx.run_default().answer)
+
+    careless = Careless("careless", "vllm/scripted", model_config={"endpoint": model.url})
+    with pytest.raises(ADKError, match="'careless' raised KeyError") as caught:
+        await mode.run(AgentTeam("t", "pipeline", [careless]), "hi")
+    assert caught.value.result.tokens["input"] == 100
+
+
+async def test_the_trace_holds_each_members(mode, local, node):
+    disconnect()
+    result = await mode.run(AgentTeam("t", "pipeline", [local("a"), bound("echo", node.url)]), "hi")
+    [root] = result.trace["spans"]
+    assert (root["attributes"], root["status"]) == ({"agent": "t"}, "ok")
+    assert [trace["agent"] for trace in result.trace["subagentes"]] == ["a", "echo"]
+    assert RunResult.from_dict(result.to_dict()) == result
+
+
+async def test_one_agent_in_two_nested_teams_has_two_sessions_on_its_node(mode, serve):
+    server = serve()
+    disconnect()
+    teams = [AgentTeam(name, "pipeline", [bound("echo", server.url)]) for name in "ab"]
+    await mode.run(AgentTeam("t", "pipeline", teams), "hi", "s")
+    assert [peer.json["session_id"] for peer in server.requests] == ["s::a::echo", "s::b::echo"]
+
+
 async def test_members_share_the_deadline(mode, local):
     team = AgentTeam("t", "pipeline", [local("step", "/sleep 0.2")] * 10)
     with pytest.raises(RemoteTimeoutError):
@@ -314,6 +369,14 @@ async def test_what_a_team_cannot_honour_is_refused(ask, options, named):
 def test_a_team_that_cannot_work_is_refused_when_it_is_made(pattern, members, named):
     with pytest.raises(ValueError, match=named):
         AgentTeam("t", pattern, **members)
+
+
+def test_a_team_shows_the_members_that_it_was_given():
+    a, b = Agent("a"), Agent("b")
+    led, swarm = AgentTeam("t", "supervisor", None, a, [b]), AgentTeam("t", "swarm", [a, b])
+    assert (led.agents, led.supervisor, led.workers, led.entry_agent) == ([], a, [b], None)
+    assert (swarm.agents, swarm.supervisor, swarm.workers) == ([a, b], None, [])
+    assert swarm.entry_agent is a
 
 
 def test_a_team_pickles_and_is_not_deployed():

@@ -1,6 +1,8 @@
 """A team with the app's own tools on a node, and behind the web endpoints."""
 
 import json
+import subprocess
+import sys
 import uuid
 
 import httpx
@@ -85,3 +87,13 @@ async def test_a_chat_approves_a_workers_call(local, guardrails):
     assert text_of(second) == "Over to you"
     [outcome] = [part["type"] for part in second if part.get("toolCallId") == request["toolCallId"]]
     assert outcome == "tool-output-available"
+
+
+@pytest.mark.slow
+def test_a_django_chat_with_a_team_on_a_node_is_one_trace(node):
+    command = [sys.executable, "-m", "tests.teams.django_site", node.url, node.model.url]
+    seen = json.loads(subprocess.check_output(command, timeout=120))
+    assert (seen["answer"], seen["refunded"]) == ("All done", [[7, "ada"]])
+    above = ["POST /chat/", "invoke_agent desk", "invoke_agent site-clerk"]
+    assert seen["SELECT"] == [*above, "execute_tool whoami", "SELECT"]
+    assert seen["execute_tool refund"] == [*above, "execute_tool refund"]
