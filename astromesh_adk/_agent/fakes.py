@@ -24,6 +24,7 @@ class FakeCall:
 FakeAnswer: TypeAlias = (
     str | RunResult | Sequence[StreamEvent | Exception] | Exception | Callable[[FakeCall], Any]
 )
+"""What a fake agent answers or raises, or a function that returns that for each call."""
 
 
 @attrs.define(eq=False)

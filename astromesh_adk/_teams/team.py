@@ -10,6 +10,7 @@ from astromesh_adk._tools.tool import Tool
 from astromesh_adk.exceptions import ConfigurationError, RemoteError, RemoteTimeoutError
 
 TeamPattern: TypeAlias = Literal["pipeline", "parallel", "supervisor", "swarm"]
+"""How a team's members share the work."""
 
 _ARGUMENTS = {
     "pipeline": ("agents",),
