@@ -2,16 +2,44 @@
 
 import asyncio
 import contextlib
+import contextvars
 import functools
-from collections.abc import AsyncIterable, Callable
+from collections.abc import AsyncGenerator, AsyncIterable, Callable
 from typing import Any
 
 from astromesh_adk._concurrency.sources_async import close_source
 from astromesh_adk._concurrency.user_code_asyncio import call_user
 
 STREAM_METHOD = "stream"
-# What a response's body gets when the browser leaves.
-Cancelled = asyncio.CancelledError
+# What a response's body gets when the browser leaves: while it waits, or while the server sends.
+BROWSER_LEFT = (asyncio.CancelledError, GeneratorExit)
+
+_SECONDS_TO_BEGIN_READING = 1.0
+
+
+async def start_even_if_unread(
+    body: AsyncGenerator[bytes, None], context: contextvars.Context
+) -> AsyncGenerator[bytes, None]:
+    """Returns `body`, and makes its first read if the server does not.
+
+    A server may drop a response unread, if the browser left while the view was at work.
+    """
+    first_read: asyncio.Future[bytes] | None = None
+
+    def start() -> None:
+        nonlocal first_read
+        first_read = asyncio.ensure_future(anext(body))
+
+    async def events() -> AsyncGenerator[bytes, None]:
+        timer.cancel()
+        async with contextlib.aclosing(body):
+            if first_read:
+                yield await first_read
+            async for piece in body:
+                yield piece
+
+    timer = asyncio.get_running_loop().call_later(_SECONDS_TO_BEGIN_READING, start, context=context)
+    return events()
 
 
 async def pump(source: Any, emit: Callable[[Any], None]) -> None:

@@ -7,11 +7,11 @@ from collections.abc import AsyncIterable, Callable, Iterator
 from typing import Any
 
 from astromesh_adk._concurrency.sources_sync import close_source
-from astromesh_adk._concurrency.tasks_threads import Interrupted, Signal, time_left
+from astromesh_adk._concurrency.tasks_threads import Signal, time_left
 from astromesh_adk._concurrency.user_code_threads import call_user
 
 STREAM_METHOD = "stream_sync"
-Cancelled = Interrupted  # never raised in a body: a WSGI server closes it
+BROWSER_LEFT = ()  # a WSGI request does not wait for its turn, as it would hold a worker thread
 
 _SECONDS_TO_FINISH, _SECONDS_TO_REPORT = 10.0, 3.0
 

@@ -9,7 +9,7 @@ from astromesh_adk._core.chunks import Chunk
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.results import StreamEvent
 from astromesh_adk._teams.members import target_of
-from astromesh_adk._teams.team import Team
+from astromesh_adk._teams.team import Team, answering_members
 from astromesh_adk.exceptions import ConfigurationError
 
 UserStream: TypeAlias = AsyncIterable[StreamEvent | Chunk] | Iterable[StreamEvent | Chunk]
@@ -23,8 +23,7 @@ def tokens_of(call: Call) -> Tokens:
         return Tokens(interleaved=True)
     last = team.lead or team.members[-1]
     is_local = not (isinstance(last, Team) or isinstance(target_of(last, call.target), Endpoint))
-    speaks_once = [member.name for member in team.members].count(last.name) == 1
-    return Tokens(live=(last.name,) if is_local and speaks_once else ())
+    return Tokens(live=(last.name,) if is_local and last.name in answering_members(team) else ())
 
 
 def check_stream(stream: object, query: str | None, run_options: dict[str, Any]) -> Any:

@@ -6,9 +6,9 @@ from typing import Any, Protocol
 
 from astromesh_adk._browser.admission import unread_turns
 from astromesh_adk._browser.events import log_failure, logger
-from astromesh_adk._browser.host_asyncio import Cancelled, guard_exit
+from astromesh_adk._browser.host_asyncio import BROWSER_LEFT, guard_exit
 from astromesh_adk._browser.options import HEARTBEAT, ResponseOptions
-from astromesh_adk._browser.protocols.encoder import Encoder
+from astromesh_adk._browser.protocols.encoder import Encoder, Failure
 from astromesh_adk._browser.request_thread import RequestThread
 from astromesh_adk._concurrency.background_async import (
     AsyncBackgroundIterator,
@@ -33,7 +33,7 @@ class AsyncRecorder(Protocol):
 
     def open(self, stop: Callable[[str], None]) -> Returns[None]: ...
     def write(self, events: bytes) -> None: ...
-    def end(self, last_events: bytes, result: RunResult | None) -> Returns[None]: ...
+    def end(self, last_events: bytes, outcome: RunResult | Exception) -> Returns[None]: ...
 
 
 class AsyncTurn:
@@ -81,7 +81,7 @@ class AsyncTurn:
                     lambda: unsent.is_ready() or calls.waiting, self._options.heartbeat
                 ):
                     yield HEARTBEAT
-        except Cancelled:
+        except BROWSER_LEFT:
             # A server that shuts down waits for its requests only, so this one stays to the end.
             self._go_on_alone()
             await worker.join(Deadline(None, None).left())
@@ -130,9 +130,9 @@ class AsyncTurn:
                 self._stop_error.result = RunResult("".join(self._text), cost=None)
             else:
                 log_failure()
-            await self._end(self._encoder.fail(stopped), error)
+            await self._end(self._encoder.fail(Failure.of(error, stopped)), error)
         except BaseException:  # the event loop is closing
-            await self._end(self._encoder.fail(), ADKError(_SHUT_DOWN))
+            await self._end(self._encoder.fail(Failure()), ADKError(_SHUT_DOWN))
             raise
         else:
             await self._end(last_events, result)
@@ -177,14 +177,16 @@ class AsyncTurn:
 
     async def _end(self, last_text: str, outcome: RunResult | Exception) -> None:
         last_events = last_text.encode()
-        result = outcome if isinstance(outcome, RunResult) else None
-        await self._call_hook("on_result" if result else "on_error", outcome)
-        if self._recorder:
-            await self._recorder.end(last_events, result)
-        self._unsent.push(last_events, len(last_events))
+        try:
+            await self._call_hook(outcome)
+        finally:  # also after a hook's SystemExit, or the chat would stay locked
+            if self._recorder:
+                await self._recorder.end(last_events, outcome)
+            self._unsent.push(last_events, len(last_events))
 
-    async def _call_hook(self, name: str, outcome: RunResult | Exception) -> None:
+    async def _call_hook(self, outcome: RunResult | Exception) -> None:
         """Logs a hook's failure. The browser still gets its answer, or its call to approve."""
+        name = "on_result" if isinstance(outcome, RunResult) else "on_error"
         if (hook := getattr(self._options, name)) is None:
             return
         try:

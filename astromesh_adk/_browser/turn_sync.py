@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 from astromesh_adk._browser.admission import unread_turns
 from astromesh_adk._browser.events import log_failure, logger
-from astromesh_adk._browser.host_threads import Cancelled, guard_exit
+from astromesh_adk._browser.host_threads import BROWSER_LEFT, guard_exit
 from astromesh_adk._browser.options import HEARTBEAT, ResponseOptions
-from astromesh_adk._browser.protocols.encoder import Encoder
+from astromesh_adk._browser.protocols.encoder import Encoder, Failure
 from astromesh_adk._browser.request_thread import RequestThread
 from astromesh_adk._concurrency.background_sync import (
     BackgroundIterator,
@@ -34,7 +34,7 @@ class Recorder(Protocol):
 
     def open(self, stop: Callable[[str], None]) -> Returns[None]: ...
     def write(self, events: bytes) -> None: ...
-    def end(self, last_events: bytes, result: RunResult | None) -> Returns[None]: ...
+    def end(self, last_events: bytes, outcome: RunResult | Exception) -> Returns[None]: ...
 
 
 class Turn:
@@ -82,7 +82,7 @@ class Turn:
                     lambda: unsent.is_ready() or calls.waiting, self._options.heartbeat
                 ):
                     yield HEARTBEAT
-        except Cancelled:
+        except BROWSER_LEFT:
             # A server that shuts down waits for its requests only, so this one stays to the end.
             self._go_on_alone()
             worker.join(Deadline(None, None).left())
@@ -131,9 +131,9 @@ class Turn:
                 self._stop_error.result = RunResult("".join(self._text), cost=None)
             else:
                 log_failure()
-            self._end(self._encoder.fail(stopped), error)
+            self._end(self._encoder.fail(Failure.of(error, stopped)), error)
         except BaseException:  # the event loop is closing
-            self._end(self._encoder.fail(), ADKError(_SHUT_DOWN))
+            self._end(self._encoder.fail(Failure()), ADKError(_SHUT_DOWN))
             raise
         else:
             self._end(last_events, result)
@@ -178,14 +178,16 @@ class Turn:
 
     def _end(self, last_text: str, outcome: RunResult | Exception) -> None:
         last_events = last_text.encode()
-        result = outcome if isinstance(outcome, RunResult) else None
-        self._call_hook("on_result" if result else "on_error", outcome)
-        if self._recorder:
-            self._recorder.end(last_events, result)
-        self._unsent.push(last_events, len(last_events))
+        try:
+            self._call_hook(outcome)
+        finally:  # also after a hook's SystemExit, or the chat would stay locked
+            if self._recorder:
+                self._recorder.end(last_events, outcome)
+            self._unsent.push(last_events, len(last_events))
 
-    def _call_hook(self, name: str, outcome: RunResult | Exception) -> None:
+    def _call_hook(self, outcome: RunResult | Exception) -> None:
         """Logs a hook's failure. The browser still gets its answer, or its call to approve."""
+        name = "on_result" if isinstance(outcome, RunResult) else "on_error"
         if (hook := getattr(self._options, name)) is None:
             return
         try:

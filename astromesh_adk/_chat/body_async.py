@@ -1,17 +1,16 @@
 """The events that a chat's request gets: those of its own turn, or another's from the store."""
 
-import contextlib
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 from astromesh_adk._browser.events import log_failure
 from astromesh_adk._browser.options import HEARTBEAT, ResponseOptions
-from astromesh_adk._browser.protocols.encoder import Outline
+from astromesh_adk._browser.protocols.encoder import Failure, Outline
 from astromesh_adk._browser.turn_async import AsyncTurn
-from astromesh_adk._chat.chat import NewTurn, Replay
+from astromesh_adk._chat.chat import Dismissal, NewTurn, Replay, Reply
 from astromesh_adk._chat.recorder_async import AsyncStoreRecorder
-from astromesh_adk._chat.records import LAST, PAGE_BYTES, PAGE_SECONDS
+from astromesh_adk._chat.records import LAST, PAGE_BYTES
 from astromesh_adk._concurrency.tasks_asyncio import sleep
 from astromesh_adk._run.stream_async import AsyncRunStream
 from astromesh_adk._store import store_async as store
@@ -20,22 +19,28 @@ from astromesh_adk.exceptions import ADKError
 _QUICKEST_POLL, _SLOWEST_POLL = 0.05, 0.5
 
 
-async def chat_body(
-    request: object, reply: NewTurn | Replay, options: ResponseOptions
+def chat_body(
+    request: object, reply: Reply, options: ResponseOptions
 ) -> AsyncGenerator[bytes, None]:
-    if isinstance(reply, Replay):
-        body = _replay(reply, options)
-    else:
-        encoder = options.encoder(reply.outline)
-        stream = reply.variables.run(lambda: AsyncRunStream(reply.call))
-        body = AsyncTurn(
-            request, stream, encoder, options, AsyncStoreRecorder(reply, encoder)
-        ).body()
+    if isinstance(reply, NewTurn):
+        return _run(request, reply, options)
+    return _replay(reply, options) if isinstance(reply, Replay) else _dismiss(reply, options)
+
+
+async def _run(
+    request: object, turn: NewTurn, options: ResponseOptions
+) -> AsyncGenerator[bytes, None]:
+    encoder = options.encoder(turn.outline)
+    stream = turn.variables.run(lambda: AsyncRunStream(turn.call))
+    body = AsyncTurn(request, stream, encoder, options, AsyncStoreRecorder(turn, encoder)).body()
     async with aclosing(body):
         async for events in body:
             yield events
-    with contextlib.suppress(ADKError):  # at worst, a reload shows the turn once more
-        await store.put(reply.ticket.delivered, b"1", PAGE_SECONDS)
+
+
+async def _dismiss(dismissal: Dismissal, options: ResponseOptions) -> AsyncGenerator[bytes, None]:
+    encoder = options.encoder(dismissal.outline)
+    yield (encoder.open() + encoder.fail(Failure(stopped=True))).encode()
 
 
 async def _replay(replay: Replay, options: ResponseOptions) -> AsyncGenerator[bytes, None]:

@@ -1,18 +1,17 @@
 # Generated from body_async.py by scripts/make_sync.py. Do not edit.
 """The events that a chat's request gets: those of its own turn, or another's from the store."""
 
-import contextlib
 import time
 from collections.abc import Generator
 from contextlib import closing
 
 from astromesh_adk._browser.events import log_failure
 from astromesh_adk._browser.options import HEARTBEAT, ResponseOptions
-from astromesh_adk._browser.protocols.encoder import Outline
+from astromesh_adk._browser.protocols.encoder import Failure, Outline
 from astromesh_adk._browser.turn_sync import Turn
-from astromesh_adk._chat.chat import NewTurn, Replay
+from astromesh_adk._chat.chat import Dismissal, NewTurn, Replay, Reply
 from astromesh_adk._chat.recorder_sync import StoreRecorder
-from astromesh_adk._chat.records import LAST, PAGE_BYTES, PAGE_SECONDS
+from astromesh_adk._chat.records import LAST, PAGE_BYTES
 from astromesh_adk._concurrency.tasks_threads import sleep
 from astromesh_adk._run.stream_sync import RunStream
 from astromesh_adk._store import store_sync as store
@@ -21,20 +20,24 @@ from astromesh_adk.exceptions import ADKError
 _QUICKEST_POLL, _SLOWEST_POLL = 0.05, 0.5
 
 
-def chat_body(
-    request: object, reply: NewTurn | Replay, options: ResponseOptions
-) -> Generator[bytes, None]:
-    if isinstance(reply, Replay):
-        body = _replay(reply, options)
-    else:
-        encoder = options.encoder(reply.outline)
-        stream = reply.variables.run(lambda: RunStream(reply.call))
-        body = Turn(request, stream, encoder, options, StoreRecorder(reply, encoder)).body()
+def chat_body(request: object, reply: Reply, options: ResponseOptions) -> Generator[bytes, None]:
+    if isinstance(reply, NewTurn):
+        return _run(request, reply, options)
+    return _replay(reply, options) if isinstance(reply, Replay) else _dismiss(reply, options)
+
+
+def _run(request: object, turn: NewTurn, options: ResponseOptions) -> Generator[bytes, None]:
+    encoder = options.encoder(turn.outline)
+    stream = turn.variables.run(lambda: RunStream(turn.call))
+    body = Turn(request, stream, encoder, options, StoreRecorder(turn, encoder)).body()
     with closing(body):
         for events in body:
             yield events
-    with contextlib.suppress(ADKError):  # at worst, a reload shows the turn once more
-        store.put(reply.ticket.delivered, b"1", PAGE_SECONDS)
+
+
+def _dismiss(dismissal: Dismissal, options: ResponseOptions) -> Generator[bytes, None]:
+    encoder = options.encoder(dismissal.outline)
+    yield (encoder.open() + encoder.fail(Failure(stopped=True))).encode()
 
 
 def _replay(replay: Replay, options: ResponseOptions) -> Generator[bytes, None]:

@@ -105,3 +105,13 @@ class NewTurn:
     outline: Outline
     carried_over: bytes
     variables: contextvars.Context = attrs.Factory(contextvars.copy_context)
+
+
+@attrs.frozen
+class Dismissal:
+    """Send an empty turn. An AG-UI client accepts no message until one clears its interrupt."""
+
+    outline: Outline
+
+
+Reply: TypeAlias = NewTurn | Replay | Dismissal

@@ -12,15 +12,15 @@ from typing import Any
 import attrs
 
 from astromesh_adk._agent.attachments import content_parts
-from astromesh_adk._agent.call import Call, Decision, new_call
+from astromesh_adk._agent.call import Call, new_call
 from astromesh_adk._browser.admission import Refusal, check_capacity
 from astromesh_adk._browser.events import logger
 from astromesh_adk._browser.protocols.encoder import Outline
 from astromesh_adk._browser.sources import tokens_of
-from astromesh_adk._chat.chat import Chat, ChatTurn, NewTurn, Replay
+from astromesh_adk._chat.chat import Chat, ChatTurn, Dismissal, NewTurn, Replay, Reply
 from astromesh_adk._chat.records import (
     LOCK_SECONDS,
-    PAGE_SECONDS,
+    MESSAGE_SECONDS,
     ChatKeys,
     Offer,
     Ticket,
@@ -29,6 +29,7 @@ from astromesh_adk._chat.records import (
     read_ticket,
 )
 from astromesh_adk._chat.requests import Message, Submission, read_submission
+from astromesh_adk._chat.uploads import check_uploads
 from astromesh_adk._concurrency.tasks_threads import sleep
 from astromesh_adk._concurrency.user_code_threads import call_user
 from astromesh_adk._core.chunks import new_id
@@ -48,44 +49,54 @@ def identify(chat: Chat, request: object) -> object:
     return owner
 
 
-def submit(chat: Chat, request: object, owner: object, body: bytes) -> NewTurn | Replay:
+def submit(chat: Chat, request: object, owner: object, body: bytes) -> Reply:
     submission = read_submission(chat.options.protocol, body)
     session_id = chat.session_id(owner, submission.chat_id)
-    keys = chat.keys(session_id)
+    keys, offer = chat.keys(session_id), None
     with _store_errors():
         submission = _one_thing(keys, submission)
-        fingerprint = _fingerprint(submission)
-        if replay := _earlier_turn(keys, fingerprint):
+        if decision := submission.decision:
+            offer = read_offer(store.get(keys.offer(str(decision.pending_id))))
+        if submission.cancels and not offer:
+            return Dismissal(Outline(chat_id=submission.chat_id, run_id=submission.run_id))
+        ticket = _new_ticket(chat, submission, offer)
+        if replay := _earlier_turn(keys, ticket):
             return replay
-        offer = _offer(keys, submission)
-    check_capacity()
-    turn = _prepare(chat, request, session_id, submission, fingerprint, offer)
-    with _store_errors():
-        locked = store.add(keys.lock, turn.ticket.pack(), LOCK_SECONDS)
-        try:
+        if decision and not offer:
+            raise Refusal(404, "This call no longer waits. It was decided, or it has expired.")
+        check_capacity()
+        locked = store.add(keys.lock, ticket.pack(), LOCK_SECONDS)
+    turn = None
+    try:
+        with _store_errors():
             # The same submission may have begun, or even ended, since the first look.
-            replay = _earlier_turn(keys, fingerprint, turn.ticket)
-            if locked and not replay:
-                locked = False
-                return turn
-        finally:
-            if locked:
-                store.delete(keys.lock)
-    if not replay:
-        raise Refusal(409, "This chat is still answering. Wait for the answer, or stop it.")
-    return replay
+            if replay := _earlier_turn(keys, ticket):
+                return replay
+        if not locked:
+            raise Refusal(409, "This chat is still answering. Wait for the answer, or stop it.")
+        turn = _prepare(chat, request, session_id, submission, ticket, offer)
+        return turn
+    finally:
+        if locked and not turn:
+            with _store_errors():
+                if store.get(keys.lock) == ticket.pack():
+                    store.delete(keys.lock)
 
 
 def resume(chat: Chat, owner: object, chat_id: str) -> Replay:
-    """Finds the running turn, or else the latest one if no browser got its end."""
+    """Finds the running turn, or else the latest one while its events last, unless it was stopped.
+
+    A server cannot tell whether a page got a turn's end: it may have gone to a dead connection, or
+    to another tab just after this page loaded its history.
+    """
     keys = chat.keys(chat.session_id(owner, chat_id))
     with _store_errors():
         running, latest = map(read_ticket, store.get_many([keys.lock, keys.latest]))
         if running and running.protocol == chat.options.protocol:
             return Replay(keys, running, 0)
         if latest:
-            page, delivered = store.get_many([latest.page(0), latest.delivered])
-            if page and not delivered:
+            page, stopped = store.get_many([latest.page(0), latest.stop])
+            if page and not stopped:
                 return Replay(keys, latest, 0)
     raise Refusal(204)
 
@@ -95,8 +106,7 @@ def stop(chat: Chat, owner: object, chat_id: str) -> None:
     keys = chat.keys(chat.session_id(owner, chat_id))
     with _store_errors():
         if ticket := read_ticket(lock := store.get(keys.lock)):
-            store.put(ticket.stop, b"1", PAGE_SECONDS)
-            store.put(ticket.delivered, b"1", PAGE_SECONDS)  # a reload must not bring it back
+            store.put(ticket.stop, b"1", MESSAGE_SECONDS)
             patience = Deadline(_SECONDS_TO_STOP, None)
             while store.get(keys.lock) == lock and patience.left() > 0:
                 sleep(0.02)
@@ -134,23 +144,24 @@ def _one_thing(keys: ChatKeys, submission: Submission) -> Submission:
     return attrs.evolve(submission, message=None)
 
 
-def _earlier_turn(keys: ChatKeys, fingerprint: str, own: Ticket | None = None) -> Replay | None:
-    running, seen = map(read_ticket, store.get_many([keys.lock, keys.submission(fingerprint)]))
+def _new_ticket(chat: Chat, submission: Submission, offer: Offer | None) -> Ticket:
+    turn_id = new_id()
+    start = len(offer.carried_over) if offer else 0
+    answer_id = offer.answer_id if offer and start else turn_id
+    return Ticket(turn_id, answer_id, chat.options.protocol, _fingerprint(submission), start)
+
+
+def _earlier_turn(keys: ChatKeys, ticket: Ticket) -> Replay | None:
+    """Finds another turn for the same submission."""
+    stored = store.get_many([keys.lock, keys.submission(ticket.submission)])
+    running, seen = map(read_ticket, stored)
     if seen:
         if store.get(seen.page(0)) is None:
             raise Refusal(409, "This was answered already.")
         return Replay(keys, seen, seen.start)
-    if running and running != own and running.submission == fingerprint:
+    if running and running != ticket and running.submission == ticket.submission:
         return Replay(keys, running, running.start)
     return None
-
-
-def _offer(keys: ChatKeys, submission: Submission) -> Offer | None:
-    if not submission.decision:
-        return None
-    if offer := read_offer(store.get(keys.offer(submission.decision.pending_id))):
-        return offer
-    raise Refusal(404, "This chat has no such call waiting. It was decided, or it has expired.")
 
 
 def _prepare(
@@ -158,50 +169,48 @@ def _prepare(
     request: object,
     session_id: str,
     submission: Submission,
-    fingerprint: str,
+    ticket: Ticket,
     offer: Offer | None,
 ) -> NewTurn:
     message, decision = submission.message or Message(None, "", ()), submission.decision
-    turn_id = new_id()
-    carried_over = offer.carried_over if offer else b""
-    answer_id = offer.answer_id if offer and carried_over else turn_id
+    try:
+        attachments = content_parts(message.files)
+    except ConfigurationError:
+        raise Refusal(415, "A file must be a PNG, JPEG, GIF or WebP image, or a PDF.") from None
     asked = ChatTurn(
         chat_id=submission.chat_id,
         session_id=session_id,
         text=message.text,
         files=message.files,
         approved=decision.approved if decision else None,
-        answer_id=answer_id,
+        answer_id=ticket.answer_id,
     )
     chat.attach(request, asked)
     context = call_user(functools.partial(chat.context, request)) if chat.context else None
-    call = _call(chat, asked, context)
-    decided = None
-    if decision and offer:
-        call = attrs.evolve(call, decision=Decision(decision.pending_id, decision.approved))
-        decided = PendingCall(offer.tool, None, decision.pending_id)
+    call = attrs.evolve(_call(chat, asked, context), attachments=attachments, decision=decision)
+    _check_can_travel(call)
     outline = Outline(
-        turn_id=turn_id,
-        answer_id=answer_id,
+        turn_id=ticket.turn_id,
+        answer_id=ticket.answer_id,
         chat_id=submission.chat_id,
         run_id=submission.run_id,
         tokens=tokens_of(call),
-        decided=decided,
+        decided=PendingCall(offer.tool, None, decision.pending_id) if decision and offer else None,
         approved=bool(asked.approved),
         details=chat.options.details,
     )
     return NewTurn(
         keys=chat.keys(session_id),
-        ticket=Ticket(turn_id, answer_id, chat.options.protocol, fingerprint, len(carried_over)),
+        ticket=ticket,
         call=call,
         outline=outline,
-        carried_over=carried_over,
+        carried_over=offer.carried_over if offer else b"",
     )
 
 
 def _call(chat: Chat, asked: ChatTurn, context: Any) -> Call:
     options: Any = dict(chat.run_options)
-    call = new_call(
+    return new_call(
         chat.agent,
         asked.text,
         session_id=asked.session_id,
@@ -211,15 +220,16 @@ def _call(chat: Chat, asked: ChatTurn, context: Any) -> Call:
         tool_results=True,
         options=options,
     )
+
+
+def _check_can_travel(call: Call) -> None:
+    """Refuses now what the run would refuse after the response has begun."""
     try:
-        call = attrs.evolve(call, attachments=content_parts(asked.files))
-    except ConfigurationError:
-        raise Refusal(415, "A file must be a PNG, JPEG, GIF or WebP image, or a PDF.") from None
-    try:
-        RunStream(call)  # which checks that the call can travel, and starts nothing
+        RunStream(call)  # which checks the transport, and starts nothing
+        if call.attachments:
+            check_uploads(call)
     except ConfigurationError as error:
-        if not asked.files:
+        if not call.attachments:
             raise
         logger.warning("A chat refused an upload: %s", error)
         raise Refusal(422, "This chat cannot take files.") from None
-    return call

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from astromesh_adk._approvals import records as approvals
 from astromesh_adk._browser.events import logger
-from astromesh_adk._browser.protocols.encoder import Encoder
+from astromesh_adk._browser.protocols.encoder import Encoder, Failure
 from astromesh_adk._chat.chat import NewTurn
 from astromesh_adk._chat.records import (
     LAST,
@@ -19,11 +19,12 @@ from astromesh_adk._chat.records import (
 )
 from astromesh_adk._concurrency.tasks_asyncio import Worker
 from astromesh_adk._core.limits import DEFAULT_MAX_BYTES, too_large
+from astromesh_adk._core.pending import NotPendingError
 from astromesh_adk._core.results import RunResult
 from astromesh_adk._store import store_async as store
 from astromesh_adk._store.access_asyncio import Alarm
 from astromesh_adk._store.watchers import watching
-from astromesh_adk.exceptions import ADKError
+from astromesh_adk.exceptions import ADKError, RemoteUnavailableError
 
 _WRITE_INTERVAL = 0.1
 _LOOK_INTERVAL = 1.0
@@ -45,10 +46,10 @@ class AsyncStoreRecorder:
     async def open(self, stop: Callable[[str], None]) -> None:
         """Records that the turn has begun. If that fails it must not run, or it could run twice."""
         keys, ticket = self._keys, self._ticket
-        if not await self._renew_lock():
-            raise ADKError("Another turn of this chat began first")
         await self._save(MORE)
-        await store.put(keys.submission(ticket.submission), ticket.pack(), MESSAGE_SECONDS)
+        seen = keys.submission(ticket.submission)
+        if not (await self._renew_lock() and await store.add(seen, ticket.pack(), MESSAGE_SECONDS)):
+            raise ADKError("Another turn of this chat began first")
         await store.put(keys.latest, ticket.pack(), MESSAGE_SECONDS)
 
         async def keep() -> None:
@@ -65,7 +66,7 @@ class AsyncStoreRecorder:
             self._is_idle = False
             self._alarm.ring()
 
-    async def end(self, last_events: bytes, result: RunResult | None) -> None:
+    async def end(self, last_events: bytes, outcome: RunResult | Exception) -> None:
         """Frees the chat before a browser sees the end, so that its next message is accepted."""
         self._is_over = True
         if self._keeper:
@@ -74,19 +75,28 @@ class AsyncStoreRecorder:
         self._events += last_events
         keys, ticket = self._keys, self._ticket
         try:
-            if result and (pending := result.pending) and pending.id:
-                carried_over = self._encoder.carried_over(bytes(self._events))
-                offer = Offer(pending.tool, ticket.answer_id, carried_over)
-                await store.put(keys.offer(pending.id), offer.pack(), approvals.LIFETIME)
-            if self._decided and result:
-                await store.delete(keys.offer(str(self._decided.id)))
-            elif self._decided:  # it may be tried again, as a call is taken only once
-                await store.delete(keys.submission(ticket.submission))
+            await self._update_offers(outcome)
             await self._save(LAST)
             if await store.get(keys.lock) == ticket.pack():
                 await store.delete(keys.lock)
         except ADKError:
             logger.exception("The end of a chat's turn could not be stored")
+
+    async def _update_offers(self, outcome: RunResult | Exception) -> None:
+        """Stores what the page may send next: a decision, or the same again if nothing ran."""
+        keys, ticket = self._keys, self._ticket
+        seen = keys.submission(ticket.submission)
+        failure = Failure.of(outcome) if isinstance(outcome, Exception) else None
+        pending = failure.pending if failure else getattr(outcome, "pending", None)
+        if pending and pending.id:
+            carried_over = self._encoder.carried_over(bytes(self._events))
+            offer = Offer(pending.tool, ticket.answer_id, carried_over)
+            await store.put(keys.offer(pending.id), offer.pack(), approvals.LIFETIME)
+        if decided := self._decided:
+            taken = not failure or failure.decision_stands or isinstance(outcome, NotPendingError)
+            await store.delete(keys.offer(str(decided.id)) if taken else seen)
+        elif isinstance(outcome, RemoteUnavailableError) and outcome.result is None:
+            await store.delete(seen)
 
     async def _keep(self, stop: Callable[[str], None]) -> None:
         has_failed = False

@@ -47,11 +47,6 @@ class Ticket(msgspec.Struct, frozen=True):
         """The key that asks the turn's worker to stop."""
         return f"turn:{self.turn_id}:stop"
 
-    @property
-    def delivered(self) -> str:
-        """The key which says that a browser got the turn's last event."""
-        return f"turn:{self.turn_id}:delivered"
-
 
 def read_ticket(stored: bytes | None) -> Ticket | None:
     return None if stored is None else msgspec.json.decode(stored, type=Ticket)

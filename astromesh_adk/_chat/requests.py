@@ -8,6 +8,7 @@ import attrs
 import msgspec
 from msgspec import Raw
 
+from astromesh_adk._agent.call import Decision
 from astromesh_adk._browser.admission import Refusal
 from astromesh_adk._core.json import DECODE_ERRORS
 
@@ -30,19 +31,18 @@ class Message:
 
 
 @attrs.frozen
-class Decision:
-    pending_id: str
-    approved: bool
-
-
-@attrs.frozen
 class Submission:
-    """A POST's content. It has a message, a decision or both."""
+    """A POST's content. It has a message, a decision or both.
+
+    Attributes:
+        cancels: The decision is a rejection that also succeeds if the call no longer waits.
+    """
 
     chat_id: str
     message: Message | None = None
     decision: Decision | None = None
     run_id: str | None = None
+    cancels: bool = False
 
 
 def is_json(content_type: str | None) -> bool:
@@ -67,12 +67,16 @@ def read_submission(protocol: str, body: bytes) -> Submission:
     try:
         submission = _READERS[protocol](body.removeprefix(b"\xef\xbb\xbf"))
     except DECODE_ERRORS as error:
-        raise Refusal(400, f"The request is not valid: {str(error)[:200]}") from None
+        raise _malformed(protocol, str(error)[:150]) from None
     if not (submission.message or submission.decision):
-        raise Refusal(400, "The request has no message from the user.")
+        raise _malformed(protocol, "it has no message from the user")
     if "/" in submission.chat_id or submission.chat_id in (".", ".."):
         raise Refusal(400, "A chat's id is part of a URL, so it cannot hold '/' or be '.' or '..'.")
     return submission
+
+
+def _malformed(protocol: str, reason: str) -> Refusal:
+    return Refusal(400, f'The request is not valid for protocol="{protocol}": {reason}.')
 
 
 def _decode(data: bytes | Raw, kind: type[T]) -> T:
@@ -217,9 +221,10 @@ class _AgUiBody(msgspec.Struct, rename="camel"):
 
 def _read_ag_ui(data: bytes) -> Submission:
     body = _decode(data, _AgUiBody)
-    message = decision = None
+    message, decision, cancels = None, None, False
     for resume in body.resume or ():
-        decision = Decision(resume.interrupt_id, resume.status == "resolved" and _verdict(resume))
+        cancels = resume.status == "cancelled"
+        decision = Decision(resume.interrupt_id, not cancels and _verdict(resume))
     # With a decision, a message can be new only if nothing follows it.
     candidates = body.messages[-1:] if decision else body.messages[::-1]
     if question := next((m for m in candidates if m.role == "user"), None):
@@ -228,7 +233,7 @@ def _read_ag_ui(data: bytes) -> Submission:
         texts = [part.text for part in parts if part.type == "text"]
         files = [_upload(part) for part in parts if part.type != "text"]
         message = _message(question.id, texts, files)
-    return Submission(body.thread_id, message, decision, body.run_id)
+    return Submission(body.thread_id, message, decision, body.run_id, cancels)
 
 
 def _verdict(resume: _Resume) -> bool:

@@ -15,8 +15,8 @@ import django
 from django.conf import settings
 from django.core.asgi import get_asgi_application
 from django.core.wsgi import get_wsgi_application
-from django.db import connection
-from django.http import HttpResponse
+from django.db import connection, connections
+from django.http import HttpResponse, JsonResponse
 from django.urls import include, path
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
@@ -32,6 +32,7 @@ from tests.support.hosting import SECRET
 
 FOLDER = Path(os.environ["SITE_FOLDER"])
 PROTOCOLS = "chunks", "vercel", "ag-ui"
+SIGN_IN_CONNECTIONS = []
 admission.MAX_UNREAD_RUNS = int(os.environ.get("MAX_UNREAD_RUNS", admission.MAX_UNREAD_RUNS))
 
 settings.configure(
@@ -57,6 +58,9 @@ def sign_in(get_response):
         name = request.headers.get("X-User")
         request.user = SimpleNamespace(pk=name, is_authenticated=name is not None)
         request.thread = threading.get_ident()
+        if name == "db":  # as a real sign-in would
+            connection.ensure_connection()
+            SIGN_IN_CONNECTIONS.append(connections["default"])
         return get_response(request)
 
     return middleware
@@ -139,16 +143,30 @@ def restock(number: int) -> str:
     """Asks for more stock."""
 
 
-def shop(name):
+def shop(name, kind=Agent, **options):
     model = {"endpoint": os.environ["MODEL_URL"]}
     tools = [find_order, hold, count_rows, refund, restock]
-    return Agent(name, "vllm/scripted", tools=tools, model_config=model)
+    return kind(name, "vllm/scripted", tools=tools, model_config=model, **options)
 
 
 class Stalling(Agent):
     async def handle(self, ctx):
         await ctx.run_default(stream=True)
         await asyncio.sleep(30)
+
+
+class Tongueless(Agent):
+    """Fails whenever it is told of a decision."""
+
+    async def handle(self, ctx):
+        if "needed approval" in ctx.query:
+            raise OSError("no reply")
+        return await ctx.run_default(stream=True)
+
+
+def slow_context(request):
+    note("context", **about(request))
+    time.sleep(0.3)
 
 
 def user_of(request):
@@ -158,12 +176,32 @@ def user_of(request):
 LOCAL = {"runtime": LocalRuntime(), "context": user_of}
 hosted = shop("hosted")
 hosted.deploy_sync()
+RULES = {
+    "output": [
+        {"type": "pii_detection"},
+        {"type": "content_filter", "action": "block", "forbidden_keywords": ["confidential"]},
+    ]
+}
+discreet = Agent("discreet", hosted.model, model_config=hosted.model_config, guardrails=RULES)
+discreet.deploy_sync()
 CHATS = {
     "hosted": (hosted, {"context": user_of}),
     "stalling": (Stalling("stalling", hosted.model, model_config=hosted.model_config), LOCAL),
     "pipeline": (AgentTeam("pipeline", "pipeline", agents=[shop("one"), shop("two")]), LOCAL),
     "parallel": (AgentTeam("parallel", "parallel", agents=[shop("one"), shop("two")]), LOCAL),
     "on_node": (AgentTeam("on_node", "pipeline", agents=[Agent("guarded"), Agent("planner")]), {}),
+    "supervisor": (
+        AgentTeam(
+            "led", "supervisor", supervisor=shop("boss", guardrails=RULES), workers=[shop("one")]
+        ),
+        LOCAL,
+    ),
+    "discreet": (shop("discreet", guardrails=RULES), LOCAL),
+    "discreet_on_node": (discreet, {}),
+    "tongueless": (shop("tongueless", Tongueless), LOCAL),
+    "slow_start": (shop("slow_start"), LOCAL | {"context": slow_context}),
+    "hosted_alone": (hosted, {}),
+    "hosted_first": (AgentTeam("hosted_first", "pipeline", agents=[hosted, Agent("clock")]), {}),
     "local": (shop("local"), LOCAL),
     "other": (shop("other"), LOCAL | {"on_result": on_result_async}),
     "detailed": (shop("detailed"), LOCAL | {"details": True}),
@@ -224,6 +262,10 @@ urlpatterns = [
     path("tools/", include(django_adk.tool_urls(hosted))),
     path("ask", ask(django_adk)),
     path("ask-async", ask_async),
+    path(
+        "open",
+        lambda _: JsonResponse([bool(c.connection) for c in SIGN_IN_CONNECTIONS], safe=False),
+    ),
     path("", lambda request: HttpResponse("<!doctype html><div id=root></div>")),
 ]
 django_wsgi, django_asgi = get_wsgi_application(), get_asgi_application()

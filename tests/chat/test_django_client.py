@@ -18,6 +18,7 @@ PROJECT = """
         MIDDLEWARE=[
             "django.contrib.sessions.middleware.SessionMiddleware",
             "django.contrib.auth.middleware.AuthenticationMiddleware",
+            "django.contrib.auth.middleware.LoginRequiredMiddleware",
         ],
     )
     django.setup()
@@ -36,11 +37,16 @@ PROJECT = """
     def save(request, result):
         User.objects.filter(pk=request.user.pk).update(first_name=result.answer)
 
+    async def save_async(request, result):
+        await User.objects.aupdate(first_name=result.answer)
+
     def user_of(request):
         return {"user": request.user.username}
 
     urlpatterns = [
         path("<slug:shop>/chat/", include(chat_urls(Agent("a"), context=user_of, on_result=save))),
+        path("async/", include(chat_urls(Agent("a"), on_result=save_async))),
+        path("guests/", include(chat_urls(Agent("a"), allow_anonymous=True))),
         path("unread/", include(chat_urls(Agent("a"), on_result=lambda *_: hooked.set()))),
     ]
 
@@ -52,7 +58,18 @@ PROJECT = """
         def test_saved(self):
             b"".join(self.post("/acme/chat/").streaming_content)
             assert User.objects.get().first_name == "Hello, ann"
-            assert self.client.get("/acme/chat/c/stream").status_code == 204
+            assert b"Hello, ann" in b"".join(self.client.get("/acme/chat/c/stream"))
+
+        async def test_saved_async(self):
+            await self.async_client.aforce_login(await User.objects.acreate(username="ann"))
+            body = {"id": "c", "message": "hi"}
+            response = await self.async_client.post("/async/", body, "application/json")
+            assert b"event: done" in b"".join([piece async for piece in response])
+            assert (await User.objects.aget()).first_name == "Hello, None"
+
+        def test_visitor(self):
+            assert self.client.get("/acme/chat/c/stream").status_code == 401
+            assert self.client.get("/guests/c/stream").status_code == 204
 
         def test_stalled(self):
             next(body := self.post("/unread/").streaming_content)
@@ -62,13 +79,17 @@ PROJECT = """
     import sys
     with fake_agents({"a": lambda call: f"Hello, {(call.context or {}).get('user')}"}):
         outcome = unittest.TestResult()
-        unittest.TestSuite([Chat(sys.argv[1])]).run(outcome)
+        unittest.TestSuite(map(Chat, sys.argv[1:])).run(outcome)
     print(outcome.testsRun, *(text for _, text in outcome.errors + outcome.failures))
 """
 
 
 def test_a_hook_writes_inside_a_test_cases_transaction():
-    assert run_python(PROJECT, "test_saved") == "1"
+    assert run_python(PROJECT, "test_saved", "test_saved_async") == "2"
+
+
+def test_the_chat_answers_visitors_itself_behind_login_required_middleware():
+    assert run_python(PROJECT, "test_visitor") == "1"
 
 
 @pytest.mark.slow

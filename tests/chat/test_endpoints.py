@@ -1,7 +1,10 @@
 """The chat endpoints under each framework and server."""
 
 import base64
+import contextlib
+import json
 from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection
 
 import pytest
 
@@ -19,7 +22,6 @@ def test_a_message_is_answered_as_its_user_and_saved(site, protocol):
     assert saved["answer"] == reply.answer
     assert saved["answer_id"] in reply.text.partition("\n\n")[0]
     assert saved["session_id"] not in reply.text
-    assert chat.resume().read().status == 204
 
 
 def test_async_hooks_and_tools_can_use_the_orm(site):
@@ -87,15 +89,39 @@ def test_a_reload_replays_the_turn_and_follows_it(site, protocol):
     assert len(chat.hooks()) == 1
 
 
-def test_a_turn_that_ended_unread_is_replayed_once(site):
+def test_a_turn_that_ended_while_the_page_loaded_is_replayed(site):
     chat = site.chat()
+    assert chat.resume().read().status == 204
     query, release = site.hold()
     chat.say(query).read_until('"hold"').leave()
     site.chat().say("/sleep 0.3").read()  # time for the server to notice
     release()
     until(chat.hooks)
-    assert chat.resume().answer == "The tool said: released"
-    assert chat.resume().read().status == 204
+    assert [chat.resume().answer for _ in range(2)] == ["The tool said: released"] * 2
+    assert len(chat.hooks()) == 1
+
+
+def test_a_request_that_is_cut_before_its_first_event_is_answered_and_frees_the_chat(site):
+    chat = site.chat("slow_start")
+    with contextlib.closing(HTTPConnection(site.url.removeprefix("http://"))) as browser:
+        body = json.dumps(message_body("chunks", chat.id, "hi"))
+        browser.request(
+            "POST", chat.path, body, chat.headers | {"Content-Type": "application/json"}
+        )
+        until(chat.hooks)
+    assert chat.resume().answer == "You said: hi"
+    assert chat.say("/say Next").answer == "Next"
+    assert [hook["kind"] for hook in chat.hooks()] == ["context", "result"] * 2
+
+
+def test_under_asgi_an_open_stream_holds_no_database_connection(sites):
+    site = sites("django_asgi")
+    (query, release), chat = site.hold(), site.chat(user="db")
+    plain = send(site, "GET", "/ask", params={"q": query}, headers={"X-User": "db", "X-Tag": ""})
+    replies = [reply.read_until('"hold"') for reply in (plain, chat.say(query), chat.resume())]
+    assert site.http.get("/open").json() == [False] * 3
+    release()
+    assert all(reply.answer for reply in replies)
 
 
 def test_a_long_answer_is_replayed_whole(any_site):
@@ -111,6 +137,7 @@ def test_a_stop_ends_the_run_for_every_reader_and_frees_the_chat(site, protocol)
     resumed = chat.resume().read_until("data:")
     assert chat.stop().status == 204
     assert [hook["error"] for hook in chat.hooks()] == ["The run was stopped by its user"]
+    assert chat.resume().read().status == 204
     assert chat.say("/say Next").answer == "Next"
     ending = {"chunks": '"stopped":true', "vercel": '"abort"', "ag-ui": '"cancelled"'}[protocol]
     assert ending in reply.read().text
@@ -188,6 +215,17 @@ def test_a_rejected_call_cannot_be_approved_later(site, protocol):
     assert chat.decide(pending_id, False).types[-1] in ("done", "finish", "RUN_FINISHED")
     assert chat.decide(pending_id, True).read().status == 404
     assert site.journal(kind="refund", session_id=chat.hooks()[0]["session_id"]) == []
+
+
+def test_the_next_call_is_offered_when_the_reply_to_a_decision_fails(any_site, protocol):
+    chat = any_site.chat("tongueless", protocol)
+    first = chat.say(f'{REFUND}\n/call refund {{"number": 8}}').pending_id
+    failed = chat.decide(first, True).read()
+    assert "could not be completed" in failed.text
+    assert chat.decide(failed.pending_id, True).pending_id is None
+    assert [hook["kind"] for hook in chat.hooks()] == ["result", "error", "error"]
+    refunds = any_site.journal(kind="refund", session_id=chat.hooks()[0]["session_id"])
+    assert [entry["number"] for entry in refunds] == [7, 8]
 
 
 def test_the_nodes_own_gate_is_approved_in_the_same_way(any_site, protocol, erp):

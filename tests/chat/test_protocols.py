@@ -76,6 +76,18 @@ def test_a_block_is_flagged(any_site, protocol):
     assert reply.answer
 
 
+@pytest.mark.parametrize("agent", ["discreet", "discreet_on_node", "supervisor"])
+def test_what_a_guardrail_removes_is_in_no_event(any_site, protocol, agent):
+    chat = any_site.chat(agent, protocol)
+    ask_a_member = '/call one {"query": "/say Try bob@example.com"}\n' * (agent == "supervisor")
+    redacted = chat.say(f"{ask_a_member}/say Write to ann@example.com now").read()
+    assert redacted.answer == "Write to [REDACTED_EMAIL] now"
+    assert "example" not in redacted.text
+    blocked = chat.say("/say Secrets are confidential").read()
+    assert summary(blocked)["blocked"] is True
+    assert "Secrets" not in blocked.text
+
+
 @MESSAGE_PROTOCOLS
 def test_a_local_answer_streams_word_by_word_and_is_not_repeated(any_site, protocol):
     assert texts(any_site.chat("local", protocol).say("/say One two")) == [["One", " two"]]
@@ -140,11 +152,13 @@ def test_a_stopped_run_hands_its_text_so_far_to_on_error(any_site):
     assert chat.hooks()[0]["so_far"] == "So far"
 
 
-def test_an_upload_that_cannot_reach_the_node_is_refused(any_site):
-    chat = any_site.chat("hosted")
+@pytest.mark.parametrize("agent", ["hosted", "hosted_alone", "hosted_first"])
+def test_an_upload_that_cannot_reach_the_node_is_refused(any_site, agent):
+    chat = any_site.chat(agent)
     assert chat.say("Look", urls=[data_url(PNG)]).read().status == 422
     assert "A chat refused an upload" in (any_site.folder / "log").read_text()
     assert chat.hooks() == []
+    assert chat.say("hi").answer
 
 
 def test_ag_ui_approves_only_with_a_plain_yes(any_site):
@@ -162,6 +176,21 @@ def test_ag_ui_approves_only_with_a_plain_yes(any_site):
     body["messages"] = message_body("ag-ui", chat.id, '/call refund {"number": 7}')["messages"]
     assert '"outcome":"rejected"' in chat.post(body).read().text
     assert any_site.journal(kind="refund", session_id=chat.hooks()[0]["session_id"]) == []
+
+
+def test_ag_ui_can_cancel_an_interrupt_that_no_longer_waits(any_site):
+    chat = any_site.chat(protocol="ag-ui")
+    body = decision_body("ag-ui", chat.id, "expired", True)
+    assert chat.post(body).read().status == 404
+    body["resume"][0]["status"] = "cancelled"
+    assert chat.post(body).types == ["RUN_STARTED", "RUN_FINISHED"]
+    assert chat.hooks() == []
+
+
+def test_a_body_in_another_protocol_is_told_which_one_the_chat_speaks(any_site):
+    refusal = any_site.chat().post(message_body("vercel", "c", "hi")).read()
+    assert refusal.status == 400
+    assert 'protocol="chunks"' in refusal.text
 
 
 def test_a_page_may_send_its_last_message_alone_and_with_a_bom(any_site):

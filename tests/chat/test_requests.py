@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from starlette.requests import Request
 
-from astromesh_adk import Agent, ConfigurationError
+from astromesh_adk import Agent, ConfigurationError, ConnectionLostError, RemoteUnavailableError
 from astromesh_adk.contrib.asgi import chat_app, sse_response
 from astromesh_adk.testing import fake_agents
 from tests.chat.support import PNG, data_url, decision_body, message_body, new_id
@@ -102,6 +102,15 @@ def test_a_body_with_no_length_is_cut_off_at_the_limit():
 
     assert post(app_for(), endless()).status_code == 413
     assert sent == 13
+
+
+@pytest.mark.parametrize(("error", "runs"), [(RemoteUnavailableError, 2), (ConnectionLostError, 1)])
+def test_a_failed_message_runs_again_only_if_it_never_reached_the_node(error, runs):
+    app = app_for(owner=lambda request: error.__name__)
+    with fake_agents({"a": error("down")}) as fake:
+        for _ in range(2):
+            assert "event: error" in post(app, json.dumps(message_body("chunks", "c", "hi"))).text
+    assert len(fake.calls) == runs
 
 
 @pytest.mark.parametrize("owner", [object(), True, {"id": 1}])

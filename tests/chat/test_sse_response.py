@@ -127,8 +127,8 @@ def test_a_loop_that_closes_calls_on_error():
         body = sse_response(request, endless(), on_error=on_error).body_iterator
         while b"first" not in await anext(body):
             pass
-        await body.aclose()
         assert errors == []
+        return body
 
     asyncio.run(read_a_little())
     assert errors == ["The run was stopped because the server is shutting down"]

@@ -73,7 +73,9 @@ class AgUiEncoder(MessageEncoder):
         result = {"result": summary} if summary else {}
         return self._run("RUN_FINISHED", outcome=outcome, **result)
 
-    def _failed(self, stopped: bool) -> str:
+    def _failed(self, pending_id: str | None, stopped: bool) -> str:
+        if pending_id:  # RUN_ERROR cannot carry an interrupt
+            return self._finished(pending_id, {"error": FAILED})
         if stopped:
             return self._run("RUN_FINISHED", outcome={"type": "cancelled"})
         return frames({"type": "RUN_ERROR", "message": FAILED})

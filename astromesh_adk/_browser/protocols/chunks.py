@@ -1,8 +1,10 @@
 """Our own format: `start`, then `chunk` events, then `done` or `error`."""
 
+import attrs
+
 from astromesh_adk._browser.events import as_sse_event, failure_chunk
 from astromesh_adk._browser.formats import to_json
-from astromesh_adk._browser.protocols.encoder import Encoder, Outline
+from astromesh_adk._browser.protocols.encoder import Encoder, Failure, Outline
 from astromesh_adk._core.chunks import Chunk, StreamChunk, chunk_parts
 from astromesh_adk._core.results import RunResult, StreamEvent
 
@@ -31,12 +33,15 @@ class ChunkEncoder(Encoder):
     def finish(self, result: RunResult) -> str:
         return self._last_chunk or self.event(StreamEvent("done", result=result))
 
-    def fail(self, stopped: bool = False) -> str:
-        return as_sse_event(failure_chunk(self._stream_id, self._seq, stopped), True)
+    def fail(self, failure: Failure) -> str:
+        chunk = failure_chunk(self._stream_id, self._seq, failure.stopped)
+        if failure.pending:
+            chunk.meta["pending"] = attrs.asdict(failure.pending)
+        return as_sse_event(chunk, True)
 
     def fail_after(self, events: int) -> str:
         self._seq = max(0, events - 1)  # `start` has no number
-        return self.fail()
+        return self.fail(Failure())
 
     def _encode(self, chunk: Chunk) -> str:
         text = as_sse_event(chunk, False)

@@ -7,6 +7,7 @@ import attrs
 
 from astromesh_adk._core.chunks import Chunk, new_id
 from astromesh_adk._core.results import PendingCall, RunResult, StreamEvent
+from astromesh_adk.exceptions import ADKError, ConfigurationError, RemoteUnavailableError
 
 
 @attrs.frozen(kw_only=True)
@@ -47,6 +48,29 @@ class Outline:
     details: bool = False
 
 
+@attrs.frozen(kw_only=True)
+class Failure:
+    """What a browser learns of a run that gave no answer.
+
+    Attributes:
+        stopped: The run was ended on purpose.
+        decision_stands: The turn's decision was taken, so it cannot be sent again.
+        pending: A call that waits for approval even so.
+    """
+
+    stopped: bool = False
+    decision_stands: bool = False
+    pending: PendingCall | None = None
+
+    @classmethod
+    def of(cls, error: Exception, stopped: bool = False) -> "Failure":
+        result = error.result if isinstance(error, ADKError) else None
+        # These two kinds are raised before a decision is taken, though a team's has a result.
+        if result is None or isinstance(error, ConfigurationError | RemoteUnavailableError):
+            return cls()
+        return cls(stopped=stopped, decision_stands=True, pending=result.pending)
+
+
 class Encoder(abc.ABC):
     """Each method returns whole events, or nothing. A turn ends with `finish` or with `fail`."""
 
@@ -75,11 +99,11 @@ class Encoder(abc.ABC):
     def finish(self, result: RunResult) -> str: ...
 
     @abc.abstractmethod
-    def fail(self, stopped: bool = False) -> str: ...
+    def fail(self, failure: Failure) -> str: ...
 
     def fail_after(self, events: int) -> str:
         """Ends a turn of which another process encoded this many events, and then died."""
-        return self.fail()
+        return self.fail(Failure())
 
     @staticmethod
     def carried_over(turn: bytes) -> bytes:

@@ -9,9 +9,9 @@ from collections import defaultdict, deque
 from typing import Any, Literal, TypeAlias
 
 from astromesh_adk._browser.formats import to_json
-from astromesh_adk._browser.protocols.encoder import Encoder, Outline
+from astromesh_adk._browser.protocols.encoder import Encoder, Failure, Outline
 from astromesh_adk._core.chunks import Chunk, result_summary
-from astromesh_adk._core.results import RunResult, StreamEvent
+from astromesh_adk._core.results import PendingCall, RunResult, StreamEvent
 
 Outcome: TypeAlias = Literal["completed", "failed", "rejected", "interrupted"]
 
@@ -65,18 +65,24 @@ class MessageEncoder(Encoder):
             events.append(self._close_text())
             shown = ""
         events += self._show(result.answer[len(shown) :]), self._close_text()
-        call_id = None
-        if pending := result.pending:
-            call_id = pending.id or self._new_id()
-            events.append(self._call(call_id, pending.tool, pending.arguments or {}, None))
-        events.append(self._finished(call_id, result_summary(result, self.outline.details)))
+        call_id, call = self._offer(result.pending)
+        events += call, self._finished(call_id, result_summary(result, self.outline.details))
         return "".join(events)
 
-    def fail(self, stopped: bool = False) -> str:
-        # After a stop, useChat would send an open decision again. After an error, its user may.
-        decided = self._close_decided("interrupted") if stopped else ""
-        calls = decided + self._close_calls("interrupted")
-        return self._close_text() + calls + self._failed(stopped)
+    def fail(self, failure: Failure) -> str:
+        events = [self._close_text()]
+        if failure.decision_stands:  # or else it stays open, and the page can send it again
+            events += self._settle_rejection(), self._close_decided("interrupted")
+        call_id, call = self._offer(failure.pending)
+        events += self._close_calls("interrupted"), call, self._failed(call_id, failure.stopped)
+        return "".join(events)
+
+    def _offer(self, pending: PendingCall | None) -> tuple[str | None, str]:
+        """Returns a pending call's id, and the events that show the call."""
+        if pending is None:
+            return None, ""
+        call_id = pending.id or self._new_id()
+        return call_id, self._call(call_id, pending.tool, pending.arguments or {}, None)
 
     def _token(self, text: str, speaker: str | None) -> str:
         tokens, earlier = self.outline.tokens, ""
@@ -150,4 +156,4 @@ class MessageEncoder(Encoder):
     @abc.abstractmethod
     def _finished(self, pending_id: str | None, summary: dict[str, Any]) -> str: ...
     @abc.abstractmethod
-    def _failed(self, stopped: bool) -> str: ...
+    def _failed(self, pending_id: str | None, stopped: bool) -> str: ...

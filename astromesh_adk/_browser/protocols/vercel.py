@@ -19,7 +19,7 @@ class VercelEncoder(MessageEncoder):
     @staticmethod
     def carried_over(turn: bytes) -> bytes:
         # The client continues the same message after a decision, and a replay replaces it whole.
-        return turn[: turn.rindex(b'\ndata: {"type":"finish"') + 1]
+        return turn[: turn.rindex(b"\ndata: {") + 1]  # all but its `finish` or `error`
 
     def _first_event(self) -> str:
         return frames({"type": "start", "messageId": self.outline.answer_id})
@@ -57,20 +57,17 @@ class VercelEncoder(MessageEncoder):
         return frames(events[outcome] | {"toolCallId": call_id})
 
     def _finished(self, pending_id: str | None, summary: dict[str, Any]) -> str:
-        reason = "content-filter" if "blocked" in summary else "stop"
-        request = ""
-        if pending_id:
-            reason = "tool-calls"
-            request = frames(
-                {
-                    "type": "tool-approval-request",
-                    "approvalId": pending_id,
-                    "toolCallId": pending_id,
-                }
-            )
+        reason = (
+            "tool-calls" if pending_id else "content-filter" if "blocked" in summary else "stop"
+        )
         metadata = {"messageMetadata": summary} if summary else {}
-        return request + frames({"type": "finish", "finishReason": reason, **metadata}) + _DONE
+        return _ending(pending_id, {"type": "finish", "finishReason": reason, **metadata})
 
-    def _failed(self, stopped: bool) -> str:
-        end = {"type": "abort"} if stopped else {"type": "error", "errorText": FAILED}
-        return frames(end) + _DONE
+    def _failed(self, pending_id: str | None, stopped: bool) -> str:
+        last = {"type": "abort"} if stopped else {"type": "error", "errorText": FAILED}
+        return _ending(pending_id, last)
+
+
+def _ending(pending_id: str | None, last: dict[str, Any]) -> str:
+    request = {"type": "tool-approval-request", "approvalId": pending_id, "toolCallId": pending_id}
+    return (frames(request, last) if pending_id else frames(last)) + _DONE

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from astromesh_adk._browser.admission import Refusal
+from astromesh_adk._browser.host_asyncio import start_even_if_unread
 from astromesh_adk._browser.options import (
     DEFAULT_HEARTBEAT,
     OnDisconnect,
@@ -14,7 +15,7 @@ from astromesh_adk._browser.options import (
 )
 from astromesh_adk._chat import endpoints_async as endpoints
 from astromesh_adk._chat.body_async import chat_body
-from astromesh_adk._chat.chat import Chat, ChatTurn, ContextOf, OwnerOf
+from astromesh_adk._chat.chat import Chat, ChatTurn, ContextOf, NewTurn, OwnerOf
 from astromesh_adk._chat.requests import check_headers, check_size, is_json
 from astromesh_adk._core.extras import needs_extra
 from astromesh_adk.agents import Agent
@@ -57,7 +58,10 @@ def chat_app(
 
     async def submit(request: Request, user: object) -> Response:
         reply = await endpoints.submit(chat, request, user, await _read_body(request))
-        return EventResponse(chat_body(request, reply, options), options)
+        body = chat_body(request, reply, options)
+        if isinstance(reply, NewTurn):
+            body = await start_even_if_unread(body, reply.variables.copy())
+        return EventResponse(body, options)
 
     async def resume(request: Request, user: object) -> Response:
         if request.method == "HEAD":

@@ -51,7 +51,7 @@ def sse_response(
         on_disconnect: Whether the run goes on to its end when the browser leaves.
         details: Also show the browser tools' arguments and output, and the run's cost.
         heartbeat: The seconds of silence after which a comment is sent.
-        run_options: As on `Agent.stream`.
+        **run_options: As on `Agent.stream`.
 
     Raises:
         ConfigurationError: An argument is not valid. A later failure is an error event.

@@ -12,19 +12,30 @@ from astromesh_adk._browser.options import (
     Protocol,
     ResponseOptions,
 )
-from astromesh_adk._chat.chat import Chat, ChatTurn, ContextOf, NewTurn, OwnerOf, Replay
+from astromesh_adk._chat.chat import Chat, ChatTurn, ContextOf, NewTurn, OwnerOf, Reply
 from astromesh_adk._chat.requests import MAX_BODY_BYTES, check_headers
 from astromesh_adk._core.chunks import new_id
 from astromesh_adk._core.extras import needs_extra
 from astromesh_adk.agents import Agent
-from astromesh_adk.contrib.django._sse import is_under_asgi, outlive_view, refused
+from astromesh_adk.contrib.django._sse import event_response, is_under_asgi, outlive_view, refused
 from astromesh_adk.exceptions import ConfigurationError
 
 with needs_extra("django", "astromesh_adk.contrib.django"):
-    from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+    from asgiref.sync import async_to_sync
+    from django.http import HttpRequest, HttpResponse, HttpResponseBase
     from django.urls import URLPattern, path
     from django.views.decorators.csrf import csrf_protect
     from django.views.decorators.http import require_http_methods
+
+
+class ChatRequest(HttpRequest):
+    """The type of the request that `context`, `on_result` and `on_error` get, for annotations.
+
+    Attributes:
+        chat: What the browser asked for.
+    """
+
+    chat: ChatTurn
 
 
 def chat_urls(
@@ -57,22 +68,26 @@ def chat_urls(
         ConfigurationError: An argument is not valid.
     """
     # Imported here, as Django loads this package at start-up.
+    from django.contrib.auth.decorators import login_not_required
+
+    from astromesh_adk._browser.host_asyncio import start_even_if_unread
     from astromesh_adk._chat import body_async, body_sync
     from astromesh_adk._chat import endpoints_sync as endpoints
 
     if owner and allow_anonymous:
         raise ConfigurationError("Pass owner or allow_anonymous: owner alone decides who may chat")
     options = ResponseOptions(protocol, on_result, on_error, on_disconnect, details, heartbeat)
-    owner = owner or (_user_or_visitor if allow_anonymous else _signed_in_user)
-    chat = Chat(agent, options, owner, context, run_options, _attach)
+    default_owner = _user_or_visitor if allow_anonymous else _signed_in_user
+    chat = Chat(agent, options, owner or default_owner, context, run_options, _attach)
 
-    def send(request: HttpRequest, reply: NewTurn | Replay) -> HttpResponseBase:
+    def send(request: HttpRequest, reply: Reply) -> HttpResponseBase:
+        mode = body_async if is_under_asgi(request) else body_sync
+        body = mode.chat_body(request, reply, options)
         if isinstance(reply, NewTurn):
             outlive_view(reply.variables)
-        mode = body_async if is_under_asgi(request) else body_sync
-        return StreamingHttpResponse(
-            mode.chat_body(request, reply, options), headers=options.headers
-        )
+            if mode is body_async:
+                body = async_to_sync(start_even_if_unread)(body, reply.variables.copy())
+        return event_response(body, options)
 
     def submit(request: HttpRequest, user: object) -> HttpResponseBase:
         check_headers(request.content_type, request.headers.get("content-length"))
@@ -97,7 +112,8 @@ def chat_urls(
             except Refusal as refusal:
                 return refused(refusal)
 
-        return path(pattern, view)
+        # LoginRequiredMiddleware would turn visitors away, and answer a script with a login page.
+        return path(pattern, view if owner else login_not_required(view))
 
     return [
         route("", "POST", submit),

@@ -1,5 +1,7 @@
 """Live agent streams from Django views."""
 
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from contextvars import Context, copy_context
 from typing import Any
 
@@ -13,11 +15,12 @@ from astromesh_adk._browser.options import (
     ResponseOptions,
 )
 from astromesh_adk._browser.sources import UserStream
+from astromesh_adk._concurrency.database import open_connections
 from astromesh_adk._core.extras import needs_extra
 from astromesh_adk.agents import Agent
 
 with needs_extra("django", "astromesh_adk.contrib.django"):
-    from asgiref.sync import AsyncToSync
+    from asgiref.sync import AsyncToSync, sync_to_async
     from django.core.handlers.asgi import ASGIRequest
     from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 
@@ -48,7 +51,7 @@ def sse_response(
         on_disconnect: Whether the run goes on to its end when the browser leaves.
         details: Also show the browser tools' arguments and output, and the run's cost.
         heartbeat: The seconds of silence after which a comment is sent.
-        run_options: As on `Agent.stream`.
+        **run_options: As on `Agent.stream`.
 
     Raises:
         ConfigurationError: An argument is not valid. A later failure is an error event.
@@ -65,7 +68,29 @@ def sse_response(
         outlive_view(of_a_stream)
     variables = outlive_view(copy_context())
     body = variables.run(mode.response_body, request, agent, query, options, run_options)
+    return event_response(body, options)
+
+
+def event_response(body: Any, options: ResponseOptions) -> StreamingHttpResponse:
+    if isinstance(body, AsyncGenerator):
+        body = _without_a_database_connection(body)
     return StreamingHttpResponse(body, headers=options.headers)
+
+
+async def _without_a_database_connection(
+    body: AsyncGenerator[bytes, None],
+) -> AsyncGenerator[bytes, None]:
+    """Django keeps a view's connection until its response ends, so streams would use them all."""
+
+    def release() -> None:
+        for connection in open_connections():
+            if not connection.in_atomic_block:  # as it is in a TestCase
+                connection.close_if_unusable_or_obsolete()
+
+    async with aclosing(body):
+        await sync_to_async(release)()
+        async for events in body:
+            yield events
 
 
 def is_under_asgi(request: HttpRequest) -> bool:
