@@ -1,9 +1,9 @@
 from django.apps import AppConfig
 from django.conf import settings
-from django.core.signals import request_started
+from django.core.signals import request_finished, request_started
 
 from astromesh_adk._agent.targets import connect
-from astromesh_adk._app_tools.workers import note_request
+from astromesh_adk._app_tools.workers import note_request, note_response
 from astromesh_adk._core.endpoint import ConnectionOptions
 from astromesh_adk.exceptions import ConfigurationError
 
@@ -16,6 +16,7 @@ class AstromeshConfig(AppConfig):
 
     def ready(self) -> None:
         request_started.connect(note_request)
+        request_finished.connect(note_response)
         if (setting := getattr(settings, "ASTROMESH", None)) is None:
             return
         options = {name.lower(): value for name, value in setting.items()}
