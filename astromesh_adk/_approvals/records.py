@@ -1,19 +1,12 @@
-"""The calls that wait for a person, as the store keeps them.
-
-A record can outlive a deploy of the app, so its key and its fields are a stored format. Add fields
-only with defaults, and for any other change raise `VERSION` and keep reading the earlier ones.
-"""
+"""The calls that wait for a person, as the store keeps them."""
 
 from typing import Any
 
 import msgspec
 
-from astromesh_adk._core.json import DECODE_ERRORS
 from astromesh_adk._core.pending import NotPendingError as NotPendingError
-from astromesh_adk._core.pending import store_key
-from astromesh_adk.exceptions import ConfigurationError
+from astromesh_adk._core.pending import Stored, store_key
 
-VERSION = 1
 LIFETIME = 24 * 3600
 ID_PREFIX = "app-"
 
@@ -45,7 +38,7 @@ class AnsweredCall(msgspec.Struct):
     outcome: str
 
 
-class Record(msgspec.Struct, kw_only=True):
+class Record(Stored, kw_only=True):
     """What is left of one request.
 
     Attributes:
@@ -55,7 +48,6 @@ class Record(msgspec.Struct, kw_only=True):
         last_reply: The start of what the agent said last.
     """
 
-    version: int = VERSION
     query: str
     context: dict[str, Any] | None
     on_node: bool
@@ -65,10 +57,6 @@ class Record(msgspec.Struct, kw_only=True):
     last_reply: str = ""
 
 
-class _AnyVersion(msgspec.Struct):
-    version: int
-
-
 def is_app_call(pending_id: str | None) -> bool:
     return (pending_id or "").startswith(ID_PREFIX)
 
@@ -76,16 +64,6 @@ def is_app_call(pending_id: str | None) -> bool:
 def record_key(agent: str, session_id: str, pending_id: str | None) -> str:
     """An id alone finds nothing: it has to come with its own agent and session."""
     return store_key("pending", agent, session_id, pending_id)
-
-
-def read_record(stored: bytes) -> Record:
-    try:
-        if (version := msgspec.json.decode(stored, type=_AnyVersion).version) <= VERSION:
-            return msgspec.json.decode(stored, type=Record)
-        reason = f"a later release of astromesh_adk stored it, in format {version}"
-    except DECODE_ERRORS as error:
-        reason = str(error)
-    raise ConfigurationError(f"The pending call cannot be read, and nothing ran: {reason}")
 
 
 def not_pending(shared_store: bool) -> NotPendingError:

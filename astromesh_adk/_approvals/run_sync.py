@@ -21,6 +21,7 @@ from astromesh_adk._approvals.records import AnsweredCall, Record, WaitingCall
 from astromesh_adk._concurrency.tasks_threads import Returns, within
 from astromesh_adk._core.chunks import new_id
 from astromesh_adk._core.deadline import Deadline
+from astromesh_adk._core.pending import read_stored
 from astromesh_adk._core.results import (
     PendingCall,
     RunResult,
@@ -177,7 +178,7 @@ class Approvals:
         """Checks the call while it still waits, and then takes it, which only one caller can."""
         key = self._key(decision.pending_id)
         if stored := store.get(key):
-            record = records.read_record(stored)
+            record = read_stored(stored, Record)
             owner = rules.check_answerable(self.call, record)
             unpack(record.context)  # which raises if a deploy has removed one of its classes
             if store.take(key):
