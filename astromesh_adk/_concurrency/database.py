@@ -3,6 +3,7 @@
 Django closes a connection at the end of a request, which one of our threads never sees.
 """
 
+import contextlib
 import logging
 import sys
 import threading
@@ -52,4 +53,24 @@ def pool_is_used_up() -> bool:
         stats = pool.get_stats()
         if not stats["pool_available"] and stats["pool_size"] >= stats["pool_max"]:
             return True
+    return False
+
+
+def submit_to_view_thread(job: Callable[[], None]) -> bool:
+    """Queues a job for the thread in which an async view uses the ORM. False if there is none.
+
+    `sync_to_async` would queue it even for a thread that is waiting for this one, and would
+    give every caller outside a view the same thread. So the executor is chosen here.
+    """
+    asgiref = sys.modules["asgiref.sync"]
+    request = asgiref.SyncToAsync.thread_sensitive_context.get(None)
+    under_asgi = request and asgiref.SyncToAsync.context_to_thread_executor.get(request)
+    if threading.current_thread() in getattr(under_asgi, "_threads", ()):
+        return False  # a sync view has called `asyncio.run`
+    # The first is there under WSGI, and behind sync middleware.
+    for executor in (getattr(asgiref.AsyncToSync.executors, "current", None), under_asgi):
+        with contextlib.suppress(RuntimeError):  # the view has returned
+            if executor:
+                executor.submit(job)
+                return True
     return False

@@ -5,13 +5,17 @@ import contextvars
 import functools
 import inspect
 import queue
-import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
-from astromesh_adk._concurrency.database import call_and_release, open_connections, pool_is_used_up
+from astromesh_adk._concurrency.database import (
+    call_and_release,
+    open_connections,
+    pool_is_used_up,
+    submit_to_view_thread,
+)
 from astromesh_adk._concurrency.thread_call import ThreadCall, send_async_orm_to
 from astromesh_adk.exceptions import ConfigurationError
 
@@ -25,18 +29,20 @@ _waiting: contextvars.ContextVar[list["queue.SimpleQueue[ThreadCall | None]"] | 
 async def call_user(
     function: Callable[[], Any], hand_over: Callable[[ThreadCall], None] | None = None
 ) -> Any:
-    """A `def` never runs on the loop. It runs on a new thread if `hand_over` asks for one."""
+    """A `def` runs on a new thread, unless it has to share another thread's database connection.
+
+    With `ThreadCall.start` as `hand_over`, it never runs in the thread of its handler.
+    """
     try:
         if inspect.iscoroutinefunction(function):
             return await function()
         context = contextvars.copy_context()
         context.run(_waiting.set, None)
         thread_call = ThreadCall(functools.partial(call_and_release, function), context)
-        if hand_over is ThreadCall.start:
-            thread_call.start()
-        elif waiting := _waiting.get():
+        waiting = _waiting.get()
+        if waiting and hand_over is not ThreadCall.start:
             waiting[0].put(thread_call)
-        elif not (pool_is_used_up() and await _ran_in_request_thread(thread_call)):
+        elif waiting or not (pool_is_used_up() and _offer_to_view(thread_call)):
             thread_call.start()
         value = await asyncio.wrap_future(thread_call.outcome)
         return await value if inspect.isawaitable(value) else value
@@ -46,21 +52,11 @@ async def call_user(
         raise
 
 
-async def _ran_in_request_thread(thread_call: ThreadCall) -> bool:
-    """Makes the call in the thread where an ASGI request uses the ORM, if that has a connection."""
-
-    def run_if_connected() -> bool:
-        if connected := bool(open_connections()):
-            thread_call.run()
-        return connected
-
-    asgiref = sys.modules["asgiref.sync"]
-    request = asgiref.SyncToAsync.thread_sensitive_context.get(None)
-    executor = request and asgiref.SyncToAsync.context_to_thread_executor.get(request)
-    # A sync view that calls `asyncio.run` is in that thread already, and cannot be asked.
-    if not executor or threading.current_thread() in getattr(executor, "_threads", ()):
-        return False
-    return bool(await asgiref.sync_to_async(run_if_connected)())
+def _offer_to_view(thread_call: ThreadCall) -> bool:
+    """A view's thread makes the call if it has a connection, and otherwise starts a thread."""
+    return submit_to_view_thread(
+        lambda: thread_call.run() if open_connections() else thread_call.start()
+    )
 
 
 async def node_output(returned: Any, name: str) -> Any:

@@ -5,14 +5,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import django
-from asgiref.sync import sync_to_async
+from asgiref.sync import async_to_sync, sync_to_async
 from django.conf import settings
 from django.core.asgi import get_asgi_application
 from django.db import connection, transaction
 from django.http import JsonResponse
 from django.urls import path
 
-from astromesh_adk import Agent, Callbacks, RunResult, agent
+from astromesh_adk import Agent, Callbacks, RunResult, agent, tool
 from astromesh_adk.contrib.django import sse_response
 
 settings.configure(
@@ -58,6 +58,10 @@ async def rows():
     return {"rows": ContentType.objects.values_list("model", flat=True)}
 
 
+def models():
+    return ContentType.objects.all()
+
+
 class Saving(Callbacks):
     def on_step(self, step):
         count()
@@ -66,7 +70,7 @@ class Saving(Callbacks):
 OPTIONS = {
     "model": "vllm/scripted",
     "model_config": {"endpoint": os.environ["MODEL_URL"]},
-    "tools": [count, count_async, rows],
+    "tools": [count, count_async, rows, models, tool(count, name="count_in_time", timeout=15)],
     "callbacks": Saving(),
 }
 
@@ -116,6 +120,17 @@ def holding_stream_sync(request, name):
     return stream_sync(request, name)
 
 
+def holding_under_wsgi(request, name):
+    def serve():  # as a WSGI server's thread serves an async view
+        try:
+            return async_to_sync(holding_run)(request, name)
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor() as thread:
+        return thread.submit(serve).result()
+
+
 def in_transaction(request, name):
     with transaction.atomic():
         ContentType.objects.create(app_label="shop", model="new")
@@ -157,6 +172,7 @@ urlpatterns = [
             holding_run,
             holding_stream,
             holding_stream_sync,
+            holding_under_wsgi,
         )
     ),
     path("events", events),

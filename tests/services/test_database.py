@@ -79,13 +79,21 @@ def test_two_hundred_runs_leave_the_pool_to_other_views(site, view, agent):
 
 
 @pytest.mark.parametrize("agent", ["plain", "handled"])
-@pytest.mark.parametrize("view", ["holding_run", "holding_stream", "holding_stream_sync"])
+@pytest.mark.parametrize(
+    "view", ["holding_run", "holding_stream", "holding_stream_sync", "holding_under_wsgi"]
+)
 def test_views_that_hold_every_connection_do_not_starve_their_tools(site, view, agent):
     queries = ["/call count\n/call count_async\n/call count"] * 24
     with ThreadPoolExecutor(12) as pool:
         answers = list(pool.map(site, [f"{view}/{agent}"] * 24, queries))
     assert answers == [["The tool said: 30 | 30 | 30"]] * 24
     assert site("free") == 4
+
+
+def test_nor_a_tool_that_has_a_timeout(site):
+    with ThreadPoolExecutor(12) as pool:
+        answers = list(pool.map(site, ["holding_run/plain"] * 24, ["/call count_in_time"] * 24))
+    assert answers == [[THIRTY]] * 24
 
 
 def test_streams_to_browsers_that_save_their_results(site):
@@ -111,3 +119,8 @@ def test_a_queryset_from_an_async_tool_is_read_whole(site, view):
     [answer] = site(f"{view}/plain", "/call rows")
     assert len(json.loads(answer.removeprefix("The tool said: "))["rows"]) == 30
     assert site("free") == 4
+
+
+def test_a_model_instance_is_not_passed_off_as_its_label(site):
+    [answer] = site("run/plain", "/call models")
+    assert "ContentType is a Django model or manager, so the tool has to return .values" in answer
