@@ -4,6 +4,9 @@ from typing import Any, Literal
 
 import attrs
 
+_OLD_LIMIT = {"max_completion_tokens": "max_tokens"}
+_NEW_LIMIT = {"max_tokens": "max_completion_tokens"}
+
 
 @attrs.frozen
 class Provider:
@@ -50,7 +53,7 @@ PROVIDERS = {
         "https://api.openai.com/v1",
         "OPENAI_API_KEY",
         names=r"gpt|chatgpt|chat-|o\d|codex|ft:",
-        renames={"max_tokens": "max_completion_tokens"},
+        renames=_NEW_LIMIT,
         # Reasoning models only: other servers that go by "openai/" may know just the old name.
         renames_for=r"(ft:)?(o\d|gpt-(?![34]|oss)|codex)",
     ),
@@ -64,14 +67,14 @@ PROVIDERS = {
         endpoint_variable="AZURE_OPENAI_ENDPOINT",
         paths=("/openai/v1", "/openai/deployments/{model}"),
         key_header="api-key",
-        renames={"max_tokens": "max_completion_tokens"},
+        renames=_NEW_LIMIT,
         renames_for=r"(?!mi[sn]|codestral)",  # the Mistral models there reject the new name
     ),
     "deepseek": Provider(
         "https://api.deepseek.com/v1",
         "DEEPSEEK_API_KEY",
         names="deepseek",
-        renames={"max_completion_tokens": "max_tokens"},
+        renames=_OLD_LIMIT,
         response_format="json_object",
         foreign_message={"reasoning_content": ""},
     ),
@@ -90,16 +93,18 @@ PROVIDERS = {
         response_format="json_object",
         stream_options=False,
     ),
-    "hf": Provider("https://router.huggingface.co/v1", "HF_TOKEN", response_format=None),
+    "hf": Provider(
+        "https://router.huggingface.co/v1", "HF_TOKEN", renames=_OLD_LIMIT, response_format=None
+    ),
     "mistral": Provider(
         "https://api.mistral.ai/v1",
         "MISTRAL_API_KEY",
         names="(mis|minis|magis|codes|devs|pix)tral",
-        renames={"max_completion_tokens": "max_tokens", "seed": "random_seed"},
+        renames=_OLD_LIMIT | {"seed": "random_seed"},
         stream_options=False,
     ),
     "openrouter": Provider("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", reports_cost=True),
-    "ollama": Provider("http://localhost:11434/v1", None, hosted=False),
+    "ollama": Provider("http://localhost:11434/v1", None, hosted=False, renames=_OLD_LIMIT),
     "vllm": Provider("http://localhost:8000/v1", "VLLM_API_KEY", hosted=False),
     "llamacpp": Provider("http://localhost:8080/v1", "LLAMA_API_KEY", hosted=False),
 }

@@ -13,6 +13,7 @@ from astromesh_adk._local.completions import ChatUsage, Choice, Completion, deco
 from astromesh_adk._local.provider_state import ProviderState
 from astromesh_adk._local.providers import Model
 from astromesh_adk._local.reply_calls import CallCollector, ToolCall
+from astromesh_adk._local.surrogates import SurrogateMender
 from astromesh_adk.exceptions import RemoteError
 
 # The only values of `finish_reason` that mean "whole".
@@ -55,6 +56,7 @@ class Reply:
         self._refusal = io.StringIO(newline="")
         self._calls = CallCollector()
         self._state = ProviderState()
+        self._surrogates = SurrogateMender()
         self._has_parts = False
         self._ended_with_usage = False
 
@@ -79,7 +81,7 @@ class Reply:
             return reported if price is None else price
         return 0.0 if self.model.is_free else reported
 
-    def add(self, data: str | bytes | bytearray) -> str:
+    def add(self, data: str | bytes) -> str:
         """Takes a whole completion or one event's data, and returns the text that it added."""
         if data == "[DONE]":
             # A gateway sends this after a broken stream too, so it needs the closing count.
@@ -87,12 +89,11 @@ class Reply:
                 self.finish_reason = "stop"
             return ""
         try:
-            text = self._add_completion(decode_completion(data), data)
+            text = self._add_completion(self._decode(data), data)
         except DECODE_ERRORS as cause:
             data = data.encode() if isinstance(data, str) else data
             raise errors.unreadable(self.endpoint, "a reply", data, cause) from None
-        kept = self._text.tell() + self._refusal.tell() + self._calls.size + self._state.size
-        if kept > self.endpoint.max_bytes:
+        if self._size() > self.endpoint.max_bytes:
             url = self.endpoint.url
             raise too_large(url, f"A reply from {url}", self.endpoint.max_bytes)
         return text
@@ -140,7 +141,17 @@ class Reply:
             native["tool_calls"] = [_call_entry(call) | call.state.fields() for call in self.calls]
         return plain | {"native": {(self.model.endpoint, self.model.name): native}}
 
-    def _add_completion(self, completion: Completion, data: str | bytes | bytearray) -> str:
+    def _size(self) -> int:
+        return self._text.tell() + self._refusal.tell() + self._calls.size + self._state.size
+
+    def _decode(self, data: str | bytes) -> Completion:
+        try:
+            return decode_completion(data)
+        except DECODE_ERRORS:
+            text = data if isinstance(data, str) else data.decode()
+            return decode_completion(self._surrogates.mend(text))
+
+    def _add_completion(self, completion: Completion, data: str | bytes) -> str:
         groq = completion.x_groq
         usage = completion.usage or (groq.usage if groq else None)
         self.usage = usage or self.usage
@@ -148,11 +159,12 @@ class Reply:
             raise self.provider_error(error)
         if completion.object == "error":
             raise self.provider_error(msgspec.json.decode(data))
-        text = ""
+        text, size = "", self._size() if usage else None
         for choice in completion.choices or ():
             if not choice.index:  # with `n` above 1, the other choices are other answers
                 text += self._add_choice(choice)
-        self._ended_with_usage = bool(usage and usage.completion_tokens and not text)
+        # Some servers send a running count with every piece. The closing one comes alone.
+        self._ended_with_usage = bool(usage and usage.completion_tokens and size == self._size())
         return text
 
     def _add_choice(self, choice: Choice) -> str:

@@ -193,6 +193,12 @@ async def test_each_providers_request(
     assert body == {"model": model.partition("/")[2], "stream": True, limit: 50, seed: 7}
 
 
+@pytest.mark.parametrize("provider", ["deepseek", "hf", "mistral", "ollama"])
+def test_a_limit_goes_by_its_old_name_where_the_new_one_is_unknown(provider):
+    block = blocks(f"{provider}/x", {"max_completion_tokens": 50})["primary"]
+    assert block["parameters"] == {"max_tokens": 50}
+
+
 SIGNED = {"extra_content": {"google": {"thought_signature": "c2ln"}}}
 THINKING = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}
 DETAILS = [

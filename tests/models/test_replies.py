@@ -70,6 +70,29 @@ async def test_a_whole_stream_loses_nothing(ask, on, events):
     assert (await ask(agent=on(streaming(*events))[0])).answer == "Do not pay"
 
 
+async def test_a_character_that_is_split_between_events_is_whole(ask, on):
+    def note(text: str):
+        return text
+
+    pieces = ['{"text": "\ud83d', '\ude00"}']
+    calls = [delta(tool_calls=[call("note", piece, index=0)]) for piece in pieces]
+    texts = [delta(content=text) for text in ("a\ud83d", "\ude00\ud83d", "\ude01 \\ud83d \ude02")]
+    replies = in_turn(streaming(*calls, finish("tool_calls")), streaming(*texts, finish()))
+    result = await ask(agent=on(replies, tools=[note])[0])
+    assert result.steps[0]["observation"] == "😀"
+    assert result.answer == "a😀😁 \\ud83d \ufffd"
+
+
+async def test_a_running_count_does_not_make_a_cut_call_whole(ask, on):
+    def delete(everything: bool = True):
+        raise AssertionError
+
+    cut = delta(tool_calls=[call("delete", "", index=0)]) | {"usage": USAGE}
+    with pytest.raises(ModelError, match="no finish_reason") as caught:
+        await ask(agent=on(streaming(cut, DONE), tools=[delete])[0])
+    assert not caught.value.result.steps
+
+
 async def test_a_server_that_cannot_stream(mode, on):
     whole = {"choices": [{"message": {"content": "Hi"}}]}
     agent, _ = on(lambda peer: peer.respond(200, whole))
