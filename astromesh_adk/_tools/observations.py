@@ -1,5 +1,6 @@
 """A tool's value or failure as text for the model: whole, and never a `repr`."""
 
+import contextlib
 import itertools
 import numbers
 import types
@@ -90,31 +91,41 @@ def _simpler(value: Any) -> Any:
         return value.__name__
     if isinstance(value, types.SimpleNamespace):
         return _plain(vars(value))
-    if hasattr(value, "reset_index"):  # pandas, whose index is data unless it only counts rows
-        counts_rows = value.index.names == [None] and value.index.dtype.kind == "i"
-        if value.ndim == 1:
-            return _plain(value.to_dict())
-        table = value.reset_index(drop=counts_rows, allow_duplicates=True)
-        return _plain(table.to_dict("records" if table.columns.is_unique else "split"))
+    # Methods are looked up on the class, since some objects answer to any attribute name.
+    kind = value.__class__
+    if hasattr(kind, "refresh_from_db") or hasattr(kind, "get_queryset"):
+        # Its str() is only a label, and its fields may hold a password hash.
+        raise Unreadable(
+            f"{kind.__name__} is a Django model or manager, so the tool has to return .values(...) "
+            "or a dict"
+        )
+    if hasattr(kind, "reset_index"):
+        return _plain(_from_pandas(value))
     if getattr(getattr(value, "dtype", None), "kind", None) in ("M", "m"):
         return value.astype(str).tolist()  # NumPy would give some times as bare numbers
-    for method in ("isoformat", "to_dicts", "to_pylist", "tolist", "_asdict"):
-        if hasattr(value, method):
+    for method in ("isoformat", "to_dicts", "to_pylist", "tolist", "to_list", "_asdict"):
+        if hasattr(kind, method):
             return _plain(getattr(value, method)())
-    try:
+    with contextlib.suppress(TypeError):
         return simplify(value)
-    except TypeError:
-        pass
-    if isinstance(value, Iterable):
+    if hasattr(kind, "keys") and hasattr(kind, "__getitem__"):  # a database driver's row
+        return _plain(dict(value))
+    has_text = kind.__str__ is not object.__str__ or isinstance(value, numbers.Number)
+    # A file field or an IP network is meant as its text. An ORM query's text is only its SQL.
+    if isinstance(value, Iterable) and (not has_text or hasattr(kind, "filter")):
         return _plain(read_all(value))
-    if isinstance(value, numbers.Number) or _has_own_text(value):
+    if has_text:
         return str(value)
-    raise Unreadable(f"the type {type(value).__name__} has no JSON form")
+    raise Unreadable(f"the type {kind.__name__} has no JSON form")
 
 
-def _has_own_text(value: Any) -> bool:
-    """Python's default `__str__`, and Django's, name the object and tell nothing about it."""
-    return type(value).__str__.__qualname__ not in ("object.__str__", "Model.__str__")
+def _from_pandas(value: Any) -> Any:
+    if value.ndim == 1 and value.index.is_unique:
+        return value.to_dict()
+    only_counts_rows = value.index.names == [None] and value.index.dtype.kind == "i"
+    value = value.to_frame() if value.ndim == 1 else value
+    table = value.reset_index(drop=only_counts_rows, allow_duplicates=True)
+    return table.to_dict("records" if table.columns.is_unique else "split")
 
 
 def _valid_unicode(text: str) -> str:

@@ -2,12 +2,16 @@
 
 import asyncio
 import collections
+import contextlib
 import dataclasses
+import ipaddress
 import json
 import logging
+import sqlite3
 import threading
 import types
 from decimal import Decimal
+from fractions import Fraction
 
 import numpy
 import pandas
@@ -30,6 +34,12 @@ def observe(mode, define, model):
     return observe
 
 
+def sqlite_rows():
+    with contextlib.closing(sqlite3.connect(":memory:")) as database:
+        database.row_factory = sqlite3.Row
+        return database.execute("select 1 as n").fetchall()
+
+
 ROWS = [{"n": n, "half": n / 2} for n in range(100)]
 
 
@@ -40,6 +50,12 @@ ROWS = [{"n": n, "half": n / 2} for n in range(100)]
         (lambda: pandas.DataFrame(ROWS).set_index("n"), ROWS),
         (lambda: pandas.Series([1, 2], index=["a", "b"]), {"a": 1, "b": 2}),
         (lambda: pandas.DataFrame({"t": [pandas.Timestamp(0)]}), [{"t": "1970-01-01T00:00:00"}]),
+        (
+            lambda: pandas.Series([1, 2], index=["a", "a"], name="n"),
+            [{"index": "a", "n": 1}, {"index": "a", "n": 2}],
+        ),
+        (lambda: [ipaddress.ip_network("10.0.0.0/8"), Fraction(1, 3)], ["10.0.0.0/8", "1/3"]),
+        (sqlite_rows, [{"n": 1}]),
         (lambda: numpy.arange(2000), list(range(2000))),
         (lambda: {"n": numpy.int64(1), "x": numpy.float32(0.5)}, {"n": 1, "x": 0.5}),
         (lambda: types.SimpleNamespace(kind=int), {"kind": "int"}),
