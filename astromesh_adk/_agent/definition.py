@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from typing import Annotated, Any, TypedDict, Unpack
 
 from astromesh_adk._agent.callbacks import Callbacks, callbacks_from
@@ -66,7 +66,7 @@ class Definition:
         **options: Unpack[AgentOptions],
     ) -> None:
         foreign = {name for name in _FOREIGN_ATTRIBUTES if getattr(type(self), name, None)}
-        refuse_options("An agent", foreign | (options.keys() - AgentOptions.__annotations__))
+        refuse_options("An agent", {*foreign, *options}, AgentOptions.__annotations__)
         given = {"name": name, "model": model, "output_type": output_type, **options}
         vars(self).update({key: value for key, value in given.items() if value is not None})
         self.name = path_segment(self.name, "an agent's name")
@@ -77,6 +77,8 @@ class Definition:
         is_subclass = not type(self).__module__.startswith("astromesh_adk.")
         if is_subclass and "system_prompt" not in vars(type(self)) | vars(self):
             check_prompt_survived(self)
+        if isinstance(self.tools, str | Mapping) or not isinstance(self.tools or (), Iterable):
+            raise ConfigurationError("tools takes a list: write tools=[...]")
         # Per instance, so that appending to one agent's list changes no other agent.
         self.tools = [_as_tool(self._bound_if_method(entry)) for entry in self.tools or ()]
 
@@ -216,8 +218,10 @@ def _as_tool(entry: object) -> Tool[..., Any] | AgentTool | Mapping[str, Any]:
         return entry
     if isinstance(entry, type) and issubclass(entry, Tool):
         raise ConfigurationError(f"tools takes an instance: write {entry.__name__}()")
+    if isinstance(entry, Definition):
+        raise ConfigurationError(f"To make the agent {entry.name!r} a tool, call its as_tool()")
     if callable(entry):
         return Tool(entry)
     raise ConfigurationError(
-        f"tools takes functions, agent.as_tool() and dicts, not a {type(entry).__name__}"
+        f"tools takes functions, agent.as_tool() and dicts, not {type(entry).__name__}"
     )

@@ -1,6 +1,6 @@
 """What PyPI's astromesh-adk or PenguiFlow has and this package lacks, and the way to do it here."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from astromesh_adk.exceptions import ConfigurationError
 
@@ -53,8 +53,11 @@ def missing_name(module: str, name: str) -> Exception:
     return AttributeError(f"module {module!r} has no attribute {name!r}")
 
 
-def refuse_options(owner: str, names: Iterable[str]) -> None:
-    """Raises `ConfigurationError` if there are any names."""
-    for name in sorted(names):
-        instead = f": {_OPTIONS[name]}." if name in _OPTIONS else ""
-        raise ConfigurationError(f"{owner} has no option {name}{instead}")
+def refuse_options(owner: str, given: Iterable[str], known: Collection[str] = ()) -> None:
+    """Raises `ConfigurationError` for the first name that is not known."""
+    for name in sorted(set(given).difference(known)):
+        if name in _OPTIONS:
+            raise ConfigurationError(f"{owner} has no option {name}: {_OPTIONS[name]}.")
+        from astromesh_adk._core.shapes import nearest
+
+        raise ConfigurationError(f"{owner} has no option {name}. {nearest(name, known)}".rstrip())

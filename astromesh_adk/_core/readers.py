@@ -22,7 +22,7 @@ unparse = msgspec.json.Encoder(enc_hook=simplify).encode
 # What a library, or a class's own validation, raises for a value that it refuses.
 _REFUSALS = (*DECODE_ERRORS, TypeError, AssertionError)
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]{1,3})?")
-_WITHOUT_SECONDS = re.compile(r"(.{10}[T ])?([0-9]{1,2})(:[0-9]{2})(Z|[+-][0-9:]{5})?")
+_SHORT_TIME = re.compile(r"(.{10}[T ])?([0-9]{1,2})(:[0-9]{2})(:[0-9]{2})?(Z|[+-][0-9:]{5})?")
 _KINDS = {dict: "object", list: "array", type(None): "null", msgspec.Raw: "float"}
 
 
@@ -250,9 +250,9 @@ def _other_spellings(data: Any) -> Iterator[Any]:
         yield int(number) if number == number.to_integral_value() else msgspec.Raw(str(number))
     elif text.lower() in ("true", "false"):
         yield text.lower() == "true"
-    elif found := _WITHOUT_SECONDS.fullmatch(text):
-        day, hour, minute, zone = found.groups("")
-        yield f"{day}{hour:0>2}{minute}:00{zone}"
+    elif found := _SHORT_TIME.fullmatch(text):
+        day, hour, minute, second, zone = found.groups("")
+        yield f"{day}{hour:0>2}{minute}{second or ':00'}{zone}"
     elif text.startswith(("{", "[")):
         with contextlib.suppress(*DECODE_ERRORS):
             yield parse(text)

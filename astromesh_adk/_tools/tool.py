@@ -75,7 +75,7 @@ class Tool(Generic[P, R]):
         description: str | None = None,
         **options: Unpack[ToolOptions],
     ) -> None:
-        refuse_options("A tool", options.keys() - ToolOptions.__annotations__)
+        refuse_options("A tool", options, ToolOptions.__annotations__)
         if function is not None:
             self._adopt(function)
         given = {"name": name, "description": description, **options}

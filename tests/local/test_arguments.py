@@ -98,6 +98,7 @@ def send(define):
         (bool, '"True"', True),
         (str, "1042", "1042"),
         (time, '"10:30"', time(10, 30)),
+        (time, '"9:30:15"', time(9, 30, 15)),
         (time, '"9:05"', time(9, 5)),
         (datetime, '"2027-01-02T10:30"', datetime(2027, 1, 2, 10, 30)),
         (Decimal, EXACT, Decimal(EXACT)),

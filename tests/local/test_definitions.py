@@ -145,9 +145,19 @@ async def test_a_definition_for_the_pypi_package_works_as_a_handle(ask, serve):
     assert all("/helper" in request.target for request in server.requests)
 
 
-def test_an_unknown_option_is_refused():
-    with pytest.raises(ConfigurationError, match="max_iteration"):
-        Agent("a", max_iteration=3)
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ({"max_iteration": 3}, "Did you mean 'max_iterations'"),
+        ({"instructions": "Be brief."}, "The choices are .* system_prompt"),
+        ({"tools": order}, "takes a list"),
+        ({"tools": {"type": "builtin"}}, "takes a list"),
+        ({"tools": [Agent("other")]}, "as_tool"),
+    ],
+)
+def test_a_wrong_option_is_refused_with_the_right_form(options, advice):
+    with pytest.raises(ConfigurationError, match=advice):
+        Agent("a", **options)
 
 
 def test_a_result_from_an_answer_alone():
