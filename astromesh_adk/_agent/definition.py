@@ -38,7 +38,7 @@ class AgentOptions(TypedDict, total=False):
 
 
 class Definition:
-    """An agent's fields. They are class attributes, so that a subclass can set them."""
+    """The base of `Agent` and `AgentTeam`: the fields and hooks that a subclass can set."""
 
     name: str = ""
     model: str | None = None

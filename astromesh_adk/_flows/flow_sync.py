@@ -54,6 +54,7 @@ class Node:
 
 
 Recipients: TypeAlias = Node | Sequence[Node] | None
+"""The nodes to send to. None means every node that follows."""
 Graph: TypeAlias = Mapping[Node | None, Sequence[Node]]  # None leads to the first nodes
 
 

@@ -11,6 +11,7 @@ from astromesh_adk._flows.flow_async import END, Flow
 from astromesh_adk._flows.penguiflow_asyncio import ForeignRun
 
 EventAdapter: TypeAlias = Callable[[Any], tuple[str, bool, Mapping[str, Any]]]
+"""Turns an event into the `(text, done, meta)` of a chunk."""
 
 
 class FlowLike(Protocol):

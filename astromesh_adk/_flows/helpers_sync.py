@@ -12,6 +12,7 @@ from astromesh_adk._flows.flow_sync import END, Flow
 from astromesh_adk._flows.penguiflow_threads import ForeignRun
 
 EventAdapter: TypeAlias = Callable[[Any], tuple[str, bool, Mapping[str, Any]]]
+"""Turns an event into the `(text, done, meta)` of a chunk."""
 
 
 class FlowLike(Protocol):
