@@ -201,7 +201,7 @@ def has_own_tools(agent: Definition) -> bool:
 
 
 def has_handler(agent: Definition) -> bool:
-    """Whether the handler is more than a docstring. For messages only: a local run calls any."""
+    """Whether the handler is more than a docstring. A local run calls it in either case."""
     if (code := getattr(agent.handle, "__code__", None)) is None:
         return True
     import dis
