@@ -10,6 +10,8 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from astromesh_adk._core.second_pool import second_pool_if_needed
+
 T = TypeVar("T")
 
 THREAD_NAME = "astromesh_adk"
@@ -24,6 +26,7 @@ def open_connections() -> list[Any]:
     return [each for each in connections.all(initialized_only=True) if each.connection is not None]
 
 
+@second_pool_if_needed()
 def call_and_release(function: Callable[[], T]) -> T:
     """On one of our threads, closes the connections that the function opens, and no others."""
     if threading.current_thread().name != THREAD_NAME:

@@ -1,11 +1,6 @@
 """Tools and handlers that use Django's ORM, on real PostgreSQL with a pool of four."""
 
-import glob
 import json
-import os
-import shutil
-import subprocess
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,39 +9,16 @@ import pytest
 
 from astromesh_adk.testing import scripted_model
 from tests.support.apps import uvicorn
-from tests.support.processes import ROOT, service
-from tests.support.server import reserved_port
+from tests.support.postgres import postgres_server
+from tests.support.processes import ROOT
 
 THIRTY = "The tool said: 30"
 
 
 @pytest.fixture(scope="module")
 def database_port():
-    programs = os.path.dirname(
-        shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"))
-    )
-    with tempfile.TemporaryDirectory() as folder:
-        as_user = []
-        if os.geteuid() == 0:  # which PostgreSQL refuses to run as
-            shutil.chown(folder, "nobody")
-            as_user = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
-        create = [f"{programs}/initdb", "-D", folder, "-U", "site", "-A", "trust", "--no-sync"]
-        subprocess.run([*as_user, *create], cwd=folder, check=True, capture_output=True)
-        port = reserved_port()
-        start = [
-            f"{programs}/postgres",
-            "-D",
-            folder,
-            "-h",
-            "127.0.0.1",
-            "-p",
-            port,
-            "-k",
-            "",
-            "-F",
-        ]
-        with service([*as_user, *start], port, folder):
-            yield port
+    with postgres_server() as port:
+        yield port
 
 
 @pytest.fixture(scope="module")
