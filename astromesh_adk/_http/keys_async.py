@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from astromesh_adk._concurrency.signals import raise_if_from_signal
 from astromesh_adk._concurrency.tasks_asyncio import Returns
 from astromesh_adk._concurrency.user_code_asyncio import call_user
 from astromesh_adk._core.deadline import Deadline
@@ -49,6 +50,7 @@ async def _ask_for_key(endpoint: Endpoint, key: RotatingKey) -> Endpoint:
     try:
         value = await call_user(key.function)
     except Exception as error:
+        raise_if_from_signal(error)
         # Its message could hold a credential.
         raise ConfigurationError(f"the api_key function raised {type(error).__name__}") from error
     return key.apply(endpoint, value)
