@@ -63,7 +63,7 @@ def closing_token(result: RunResult, last_token: str = "") -> Iterator[StreamEve
     A socket has no token for the answer after a swarm's hand-over, nor for the gate's notice.
     """
     rest = result.answer
-    if last_token and f"{rest}\n\n".startswith(f"{last_token}\n\n"):
+    if rest == last_token or rest.startswith(f"{last_token}\n\n"):
         rest = rest.removeprefix(last_token)
     if rest and not result.blocked:
         yield StreamEvent("token", rest)

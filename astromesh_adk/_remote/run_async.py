@@ -122,7 +122,7 @@ class _NodeRun:
         if result.answer.startswith(unfinished.GAVE_UP) or unserved.may_have_called_app(result):
             return True
         if self._human:
-            return gate.NOTICE in result.answer
+            return gate.has_notice(result.answer)
         # A gated call leaves no frame in an agent's turn, but the model is asked again after it.
         return sum(entry["calls"] for entry in result.by_model) > 1
 

@@ -10,7 +10,6 @@ from astromesh_adk._concurrency.tasks_asyncio import restores_context
 from astromesh_adk._core.results import RunResult, StreamEvent
 from astromesh_adk._observer.observer_async import AsyncObserver
 from astromesh_adk._run.hooks_async import after_run, before_run
-from astromesh_adk._run.output import read_output
 from astromesh_adk._run.turn_async import deadline_of, run_turn
 
 
@@ -30,6 +29,8 @@ async def execute(call: Call, sink: EventSink[StreamEvent] | None = None) -> Run
             result = await turn(call, sink)
         observer.result = result
         if call.output_type:
+            from astromesh_adk._run.output import read_output
+
             result.output = read_output(result, call.output_type)
         await after_run(call, result, deadline, reader)
     return result

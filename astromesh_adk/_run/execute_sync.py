@@ -11,7 +11,6 @@ from astromesh_adk._concurrency.tasks_threads import restores_context
 from astromesh_adk._core.results import RunResult, StreamEvent
 from astromesh_adk._observer.observer_sync import Observer
 from astromesh_adk._run.hooks_sync import after_run, before_run
-from astromesh_adk._run.output import read_output
 from astromesh_adk._run.turn_sync import deadline_of, run_turn
 
 
@@ -31,6 +30,8 @@ def execute(call: Call, sink: EventSink[StreamEvent] | None = None) -> RunResult
             result = turn(call, sink)
         observer.result = result
         if call.output_type:
+            from astromesh_adk._run.output import read_output
+
             result.output = read_output(result, call.output_type)
         after_run(call, result, deadline, reader)
     return result
