@@ -13,6 +13,7 @@ from astromesh_adk.exceptions import ConfigurationError
 
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_LINES = 20
+_ONE_A_LINE = "JSON Lines has one object on each line, with no commas between or list around them."
 _EXCELS_HINT = re.compile(r'(?i)"?sep=(.)"?\n')
 
 
@@ -22,7 +23,10 @@ def read_table(path: Path, query_column: str, encoding: str | None) -> Table:
     try:
         data = path.read_bytes()
         text = data.decode(encoding or json.detect_encoding(data))
-        return parse(re.sub(r"\r(?:\r?\n)?", "\n", text.removeprefix("\ufeff")), query_column)
+        text = re.sub(r"\r(?:\r?\n)?", "\n", text.removeprefix("\ufeff"))
+        if not text.strip():
+            raise ConfigurationError("the file is empty")
+        return parse(text, query_column)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ConfigurationError(
@@ -36,15 +40,20 @@ def read_table(path: Path, query_column: str, encoding: str | None) -> Table:
 def _parse_json_lines(text: str, query_column: str) -> Table:
     rows: list[Row] = []
     for number, line in enumerate(text.split("\n"), 1):
-        if not (line := line.strip().removeprefix("\ufeff")):
+        line = line.strip().removeprefix("\ufeff")
+        if not line or line.startswith("```"):  # as pasted from a chat
             continue
         try:
             row = json.loads(line)
         except (ValueError, RecursionError) as error:
             reason = getattr(error, "msg", error)
-            raise ConfigurationError(f"line {number} is not JSON: {reason}") from None
+            raise ConfigurationError(
+                f"line {number} is not JSON ({reason}). {_ONE_A_LINE}"
+            ) from None
         if not isinstance(row, dict | str):
-            raise ConfigurationError(f"line {number} is neither an object nor a text")
+            raise ConfigurationError(
+                f"line {number} is neither an object nor a text. {_ONE_A_LINE}"
+            )
         rows.append(row if isinstance(row, dict) else {query_column: row})
     columns = list(dict.fromkeys(itertools.chain.from_iterable(rows)))
     table = Table(columns or [query_column], rows)
@@ -55,8 +64,6 @@ def _parse_json_lines(text: str, query_column: str) -> Table:
 
 def _parse_csv(text: str, query_column: str) -> Table:
     """Splits at the delimiter that gives the widest header with the query's column."""
-    if not text.strip():
-        raise ConfigurationError("the file is empty")
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
     hint = _EXCELS_HINT.match(text)
     headers = {
