@@ -17,9 +17,10 @@ def paid_run(outcome: Outcome) -> RunResult | None:
 
 
 def _reported_usage(outcome: Outcome) -> RunResult | None:
-    """A run that broke off before it reported any tokens says nothing about what runs cost."""
+    """A run that was stopped before it reported any tokens says nothing about what runs cost."""
     run = paid_run(outcome)
-    return run if run and (run is outcome or any(run.tokens.values())) else None
+    is_whole = run and run is outcome and not run.blocked
+    return run if run and (is_whole or any(run.tokens.values())) else None
 
 
 @attrs.define
@@ -44,7 +45,8 @@ class Budget:
         self.spent = Spending()
         self._max_cost = batch.max_cost or math.inf
         self._max_tokens = batch.max_tokens or math.inf
-        self._unpriced: list[str] = []
+        self._has_limit = bool(batch.max_cost or batch.max_tokens)
+        self._cannot_count: str | None = None
         for agent, target in participants(batch.template) if batch.max_cost else ():
             if isinstance(target, LocalRuntime) and agent.model:
                 from astromesh_adk._local.providers import unpriced_models
@@ -57,26 +59,30 @@ class Budget:
 
     def add(self, outcome: Outcome) -> None:
         self.spent.add(outcome)
-        self.check_prices(outcome)
+        self.check_usage(outcome)
 
-    def check_prices(self, outcome: Outcome) -> None:
-        if self._max_cost < math.inf and (run := _reported_usage(outcome)):
-            self._unpriced = self._unpriced or _unpriced_in(run)
+    def check_usage(self, outcome: Outcome) -> None:
+        """Notes a run whose usage is not known, as the budget would then never be reached."""
+        if not (self._has_limit and (run := _reported_usage(outcome))):
+            return
+        if run.by_model and not any(run.tokens.values()):
+            self._cannot_count = f"{run.model} reports no usage, so no budget can be kept"
+        elif self._max_cost < math.inf and (names := _unpriced_in(run)):
+            self._cannot_count = (
+                f"max_cost cannot be kept: {', '.join(names)} has no known price. Use max_tokens."
+            )
 
     def has_room_beside(self, running: int) -> bool:
         """Whether some would be left if the runs in flight cost what the average one has."""
-        if not running or self._max_cost == self._max_tokens == math.inf:
+        if not (running and self._has_limit):
             return True
         spent = self.spent
         return spent.runs > 0 and not self._is_reached(1 + running / spent.runs)
 
     def refusal(self) -> ADKError | None:
         """Returns the error for a new item, if none may start."""
-        if self._unpriced:
-            return ConfigurationError(
-                f"Not sent, because max_cost cannot be kept: {', '.join(self._unpriced)} has no "
-                "known price. Use max_tokens."
-            )
+        if self._cannot_count:
+            return ConfigurationError(f"Not sent, because {self._cannot_count}")
         if not self._is_reached(1):
             return None
         if self.spent.tokens >= self._max_tokens:

@@ -1,5 +1,6 @@
 """Follows a run's requests, to know whether it may have started."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -14,16 +15,21 @@ from astromesh_node_api.types import Operation
 
 
 class Delivery:
-    """Counts what a run has set going and that was not turned away.
+    """Counts the requests of a run that may have had an effect.
 
     `on_change` is called with True before the run can have any effect, and with False when it
     turns out to have had none. If it raises, nothing is sent.
+
+    Attributes:
+        traces_seen: The ids of the node's traces of earlier tries.
     """
 
     def __init__(self, call: Call, on_change: Callable[[bool], None] | None = None) -> None:
         self.call = call
+        self.traces_seen: set[str] = set()
         self._on_change = on_change
         self._count = 0
+        self._lock = threading.Lock()  # a parallel team's members share it
 
     @property
     def may_have_started(self) -> bool:
@@ -38,18 +44,20 @@ class Delivery:
         """Call this with what the run raised. A fake makes no requests, so its error has to say."""
         call = self.call
         is_one_fake = isinstance(call.target, FakeAgents) and call.agent.name in call.target.answers
-        if is_one_fake and was_turned_away(error, call.agent.name):
+        if is_one_fake and was_turned_away(error, [call.agent.name]):
             self.take_back()
 
     def add(self) -> None:
-        if not self._count and self._on_change:
-            self._on_change(True)
-        self._count += 1
+        with self._lock:
+            if not self._count and self._on_change:
+                self._on_change(True)
+            self._count += 1
 
     def take_back(self) -> None:
-        self._count -= 1
-        if not self._count and self._on_change:
-            self._on_change(False)
+        with self._lock:
+            self._count -= 1
+            if not self._count and self._on_change:
+                self._on_change(False)
 
 
 class FollowedAttempts(Attempts):
@@ -66,7 +74,8 @@ class FollowedAttempts(Attempts):
         super().__init__(url, operation, deadline, may_repeat)
         self._delivery = delivery
         # A GET changes nothing, unless it opens the WebSocket that a query then goes out on.
-        self._has_effect = operation.method != "GET" or operation.path.startswith("/v1/ws/")
+        only_reads = operation.method in ("GET", "OPTIONS")
+        self._has_effect = not only_reads or operation.path.startswith("/v1/ws/")
 
     def wait_for_turn(self) -> float:
         if self._has_effect:
@@ -78,7 +87,7 @@ class FollowedAttempts(Attempts):
             self._delivery.take_back()
 
     def failed(self, error: RemoteError, seconds: float) -> float | None:
-        is_harmless = self._may_repeat or was_turned_away(error, self._delivery.call.agent.name)
-        if self._has_effect and is_harmless:
+        asked = self._operation.path_params.values()
+        if self._has_effect and (self._may_repeat or was_turned_away(error, asked)):
             self._delivery.take_back()
         return super().failed(error, seconds)

@@ -1,11 +1,15 @@
 """What a failure says about its own run, and about the other items."""
 
+import re
 import signal
+import time
 import traceback
+from collections.abc import Iterable
 from typing import TypeVar
 
 from astromesh_adk._batch.rules import Outcome
 from astromesh_adk._core.results import RunResult
+from astromesh_adk._http import retries
 from astromesh_adk.exceptions import (
     ADKError,
     AgentNotFoundError,
@@ -18,6 +22,10 @@ E = TypeVar("E", bound=ADKError)
 
 _SAME_FAILURES = 3
 _FORBIDDEN_FROM_THE_START = 50  # a firewall also says 403, to the content of a single item
+# How a node quotes a 429 from its own client, from httpx and from LiteLLM.
+_PROVIDERS_429 = re.compile(
+    r"Last error: (?:Provider returned 429|Client error '429|litellm\.RateLimitError)"
+)
 
 
 class Evidence:
@@ -28,14 +36,19 @@ class Evidence:
             Unless a run that is still in flight ends otherwise, the batch stops.
     """
 
-    def __init__(self, agent_name: str) -> None:
+    def __init__(self, agent_names: list[str]) -> None:
         self.suspect: ADKError | None = None
-        self._agent_name = agent_name
+        self._agent_names = agent_names
         self._in_a_row = 0
+        self._no_model_since: float | None = None
         self._key_has_worked = False
 
     def note(self, outcome: Outcome, server_is_lost: bool) -> None:
-        needed = self._needed_in_a_row(outcome, server_is_lost)
+        now = time.monotonic()
+        since = self._no_model_since = (self._no_model_since or now) if _no_model(outcome) else None
+        # A chain or a WebSocket reports this after a request that the pacer saw succeed.
+        has_lasted = since is not None and now - since > retries.PATIENCE
+        needed = _SAME_FAILURES if has_lasted else self._needed_in_a_row(outcome, server_is_lost)
         self._in_a_row = self._in_a_row + 1 if needed else 0
         self._key_has_worked |= isinstance(outcome, RunResult)
         is_enough = needed and self._in_a_row >= needed
@@ -47,11 +60,11 @@ class Evidence:
             return 0
         if outcome.status == 403 and not self._key_has_worked:
             return _FORBIDDEN_FROM_THE_START
-        is_general = was_turned_away(outcome, self._agent_name)
+        is_general = was_turned_away(outcome, self._agent_names)
         return _SAME_FAILURES if is_general or (server_is_lost and is_down(outcome)) else 0
 
 
-def was_turned_away(error: BaseException, agent_name: str) -> bool:
+def was_turned_away(error: BaseException, agent_names: Iterable[str]) -> bool:
     """Whether the request behind this error is known not to have been carried out."""
     if not isinstance(error, RemoteError | ModelError):
         return False
@@ -59,15 +72,15 @@ def was_turned_away(error: BaseException, agent_name: str) -> bool:
         isinstance(error, RemoteUnavailableError)
         or isinstance(error.__cause__, RemoteUnavailableError)
         or error.status in (401, 407, 429)
-        or (isinstance(error, AgentNotFoundError) and _is_missing(agent_name, error.detail))
+        or (isinstance(error, AgentNotFoundError) and _is_missing(agent_names, error.detail))
     )
 
 
-def _is_missing(agent_name: str, detail: object) -> bool:
+def _is_missing(agent_names: Iterable[str], detail: object) -> bool:
     # The node also says 404 for what fails inside a single run, such as a sub-agent.
     text = str(detail or "not found")
     if text.startswith("Agent '"):
-        return text == f"Agent '{agent_name}' not found"
+        return any(text == f"Agent '{name}' not found" for name in agent_names)
     return text.lower() == "not found" or text.lstrip().startswith("<")
 
 
@@ -79,9 +92,31 @@ def is_locked(error: object) -> bool:
     return "No model provider is eligible" in str(detail)  # a chain or a WebSocket has no code
 
 
+def is_providers_limit(error: object) -> bool:
+    """Whether a node's model provider said 429, which the node reports as a 502."""
+    return isinstance(error, RemoteError) and bool(_PROVIDERS_429.search(str(error)))
+
+
+def is_node_busy(error: object) -> bool:
+    """Whether a node took a run, and then had no model for it for the time being."""
+    return is_locked(error) or is_providers_limit(error)
+
+
+def _no_model(error: object) -> bool:
+    all_failed = isinstance(error, RemoteError) and "All model providers failed" in str(error)
+    return all_failed or is_locked(error)
+
+
 def is_down(error: RemoteError | ModelError) -> bool:
-    """Whether a gateway found no node, or a node found no model."""
-    return error.status in (502, 503)
+    """Whether a gateway found no node, a node found no model, or a provider is overloaded."""
+    return error.status in (502, 503, 529)
+
+
+def is_temporary(error: ADKError) -> bool:
+    """Whether the same request could succeed later."""
+    if not isinstance(error, RemoteError | ModelError):
+        return False
+    return not error.status or error.status >= 500 or error.status in (408, 429)
 
 
 def not_sent(cause: E, reason: str) -> E:

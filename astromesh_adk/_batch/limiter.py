@@ -74,7 +74,9 @@ class Limiter:
     def pause(self, seconds: float, now: float) -> None:
         """Lets nothing go for that long, and leaves the rate as it is."""
         self._serve(now)
-        self._served_until = max(self._served_until, now + seconds)
+        added = max(0.0, now + seconds - self._served_until)
+        self._served_until += added
+        self.period.start += added
 
     def slow_down(self, sent_in: Period, place: int, retry_after: float | None, now: float) -> None:
         """Notes a 429 for a request that had that place, from 1, among those sent in a period."""

@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 from astromesh_adk._batch.delivery import Delivery, FollowedAttempts
-from astromesh_adk._batch.failures import is_down, is_locked, not_sent
+from astromesh_adk._batch.failures import is_down, is_locked, is_providers_limit, not_sent
 from astromesh_adk._batch.limiter import Limiter
 from astromesh_adk._core.deadline import Deadline, queue_time
 from astromesh_adk._http import retries
@@ -55,10 +55,6 @@ class Server:
             self.limiter = Limiter(self._rate, now)  # which ends the wait of all in the old queue
         return not self.lost
 
-    def wait_out_lock(self) -> None:
-        with self.lock:
-            self.limiter.pause(LOCK_SECONDS, time.monotonic())
-
     def back_off(self, error: RemoteError, now: float) -> None:
         """Pauses for as long as the trouble has lasted, so that each pause doubles that time."""
         lasted = now - (self._trouble_began or now)
@@ -100,6 +96,7 @@ class PacedAttempts(FollowedAttempts):
         self._limiter = self._server.limiter
         self._ticket: int | None = None
         self._queued_at = 0.0
+        self._period, self._place = self._limiter.period, 0
         self._own_refusals = 0
         self._answers_at_refusal: int | None = None
 
@@ -161,13 +158,26 @@ class PacedAttempts(FollowedAttempts):
         queue_time.get().add(now, now + delay)
         return delay
 
+    def failed_later(self, error: RemoteError) -> None:
+        """Notes a busy node, which a chain or a WebSocket reports after a successful request."""
+        if is_locked(error):
+            with self._server.lock:
+                self._server.back_off(error, time.monotonic())
+        else:
+            self.after_refusal(error)
+
     def after_failure(self, error: RemoteError, seconds: float) -> float | None:
         server = self._server
+        if is_providers_limit(error):
+            self.after_refusal(error)
+            return None  # the run had started, so only its trace can tell whether it may go again
+        if self._may_repeat and is_down(error):
+            return self.after_refusal(error)
         # A server that has never answered is more likely a wrong address than a restart.
         is_restarting = isinstance(error, RemoteUnavailableError) and server.answers > 0
         # The node's own 502 has a dict for its detail, and is about one run unless it is the lock.
         gateway_is_alone = is_down(error) and not isinstance(error.detail, dict)
-        if is_restarting or is_locked(error) or (gateway_is_alone and not self._may_repeat):
+        if is_restarting or is_locked(error) or gateway_is_alone:
             with server.lock:
                 now = time.monotonic()
                 if not server.is_worth_waiting_for(error, now):

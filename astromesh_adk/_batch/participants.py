@@ -32,6 +32,13 @@ def _called_by(agent: Definition, target: Target) -> list[tuple[Definition, Targ
     return [(each, choose_target(each._bound, None, target)) for each in asked]
 
 
+def members_or_self(agent: Definition, target: Target) -> list[tuple[Definition, Target]]:
+    """Returns the agent, or all its members at any depth if it is a team."""
+    if not isinstance(agent, Team):
+        return [(agent, target)]
+    return [each for member in _called_by(agent, target) for each in members_or_self(*member)]
+
+
 def node_of(call: Call) -> Endpoint | None:
     """Returns the node, if the call is a single run there."""
     is_one_run = not isinstance(call.agent, Team)
@@ -40,8 +47,10 @@ def node_of(call: Call) -> Endpoint | None:
 
 def starts_with_a_request(call: Call) -> bool:
     """Whether none of the user's code runs until a node or a model has taken a request."""
-    agent = call.agent
-    if isinstance(agent, Team) or hook_of(agent, "on_before_run"):
+    if any(hook_of(agent, "on_before_run") for agent, _ in participants(call)):
         return False
-    is_plain_loop = isinstance(call.target, LocalRuntime) and not has_handler(agent)
-    return is_plain_loop or isinstance(call.target, Endpoint)
+    return all(
+        isinstance(target, Endpoint)
+        or (isinstance(target, LocalRuntime) and not has_handler(agent))
+        for agent, target in members_or_self(call.agent, call.target)
+    )

@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterator
 import attrs
 
 from astromesh_adk._batch.budget import Spending, paid_run
-from astromesh_adk._batch.rules import Outcome
+from astromesh_adk._batch.rules import Outcome, is_answer
 from astromesh_adk._core.extras import needs_extra
-from astromesh_adk.exceptions import ADKError
 
 
 @attrs.define
@@ -20,14 +19,13 @@ class Tally:
     is_priced: bool = True
 
     def add(self, outcome: Outcome) -> None:
-        self.failed += isinstance(outcome, ADKError)
+        self.failed += not is_answer(outcome)
         self.spent.add(outcome)
         if (run := paid_run(outcome)) and run.cost is None:
             self.is_priced = False
 
-    @property
-    def cost(self) -> str:
-        return f"{self.spent.cost:.4f}" if self.is_priced else "unknown"
+    def cost(self, decimals: int = 4) -> str:
+        return f"{self.spent.cost:.{decimals}f}" if self.is_priced else "unknown"
 
 
 @contextlib.contextmanager
@@ -39,7 +37,7 @@ def progress_bar(name: str, total: int | None) -> Iterator[Callable[[Outcome], N
 
     def show(outcome: Outcome) -> None:
         tally.add(outcome)
-        bar.set_postfix_str(f"failed={tally.failed}, cost={tally.cost}", refresh=False)
+        bar.set_postfix_str(f"failed={tally.failed}, cost={tally.cost()}", refresh=False)
         bar.update()
 
     with tqdm(total=total, desc=name, unit="run") as bar:

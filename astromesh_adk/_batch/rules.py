@@ -40,7 +40,7 @@ class BatchOptions(RunOptions, total=False):
     Attributes:
         context: Variables for every item.
         checkpoint: A file that records each item, so that the same call resumes the job.
-        resend: Also send the items that the checkpoint records as failed or as in flight.
+        resend: Send again each item for which the checkpoint has no answer, even if it has run.
         rate: The most requests a second, if you know the limit. Otherwise the batch finds it.
         max_cost: Start no item once the job has cost this many dollars.
         max_tokens: Start no item once the job has used this many tokens, input and output.
@@ -55,7 +55,13 @@ class BatchOptions(RunOptions, total=False):
 
 
 BatchItem: TypeAlias = str | Query | Mapping[str, Any]
+"""One item of a batch: a query, or a dict with the keys of `Query`."""
 Outcome: TypeAlias = RunResult | ADKError
+
+
+def is_answer(outcome: Outcome) -> bool:
+    """An error is no answer, and nor is a guardrail's refusal or a request for approval."""
+    return not (isinstance(outcome, ADKError) or outcome.blocked or outcome.pending)
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -83,7 +89,8 @@ class Batch:
     context: contextvars.Context = attrs.field(init=False, factory=contextvars.copy_context)
 
     def __attrs_post_init__(self) -> None:
-        is_one = isinstance(self.queries, str | bytes | Mapping)
+        # A data frame would yield the names of its columns.
+        is_one = isinstance(self.queries, str | bytes | Mapping) or hasattr(self.queries, "columns")
         if is_one or not isinstance(self.queries, Iterable | AsyncIterable):
             kind = type(self.queries).__name__
             raise ConfigurationError(f"queries must be many queries, not one {kind}")
@@ -108,7 +115,7 @@ class Batch:
         if unknown := fields.keys() - Query.__annotations__:
             raise ConfigurationError(
                 f"An item takes only {', '.join(Query.__annotations__)}: "
-                f"remove {sorted(map(str, unknown))}"
+                f"put {sorted(map(str, unknown))} under context"
             )
         if fields.get("query") is None:
             raise ConfigurationError("This item has no query")

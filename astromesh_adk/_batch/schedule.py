@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 import attrs
 
 from astromesh_adk._batch.budget import Budget
-from astromesh_adk._batch.failures import Evidence, not_sent
+from astromesh_adk._batch.failures import Evidence, is_temporary, not_sent, was_turned_away
+from astromesh_adk._batch.history import History
 from astromesh_adk._batch.pacing import Pacer
-from astromesh_adk._batch.rules import Batch, BatchItem, Item, Outcome
+from astromesh_adk._batch.participants import members_or_self
+from astromesh_adk._batch.rules import Batch, BatchItem, Item, Outcome, is_answer
 from astromesh_adk.exceptions import ADKError
 
 if TYPE_CHECKING:
@@ -38,13 +40,18 @@ class Step(enum.Enum):
     END = "stop, as every item has been reported"
 
 
-@attrs.frozen(eq=False)
+@attrs.define(eq=False)
 class Job:
-    """An item that is to be sent, with its place in the input and in the checkpoint."""
+    """An item that is to be sent, with its place in the input and in the checkpoint.
+
+    Attributes:
+        unsent: Its error, if the checkpoint records that it did not start.
+    """
 
     index: int
     item: Item
     key: Key | None
+    unsent: ADKError | None = None
 
 
 class Schedule:
@@ -67,7 +74,10 @@ class Schedule:
         self._batch = batch
         self._budget = budget
         self.checkpoint = checkpoint
-        self._evidence = Evidence(batch.template.agent.name)
+        members = members_or_self(batch.template.agent, batch.template.target)
+        self._names = [agent.name for agent, _ in members]
+        self._evidence = Evidence(self._names)
+        self._history = History(batch.template)
         self._read = 0
         self._ready: deque[Job] = deque()
         self._sessions: dict[str, deque[Job]] = {}  # the jobs that wait behind an earlier one
@@ -81,7 +91,7 @@ class Schedule:
             return Step.REPORT if self.unreported else Step.END
         if self.ended:
             self._note(*self.ended.popleft())
-        if self._ready and (refusal := self._refusal()):
+        if self._ready and (refusal := self._refusal(self._ready[0].item)):
             self._finish(self._ready.popleft(), refusal)
         if self.unreported:
             return Step.REPORT
@@ -103,8 +113,9 @@ class Schedule:
         except ADKError as error:
             self.unreported.append((index, error.with_traceback(None)))
             return
-        if known and not (self._batch.resend and isinstance(known, ADKError)):
-            self._budget.check_prices(known)
+        if known and (is_answer(known) or not self._batch.resend):
+            self._budget.check_usage(known)
+            self._history.resumed(item, known)
             self.unreported.append((index, known))
         elif item.session in self._sessions:
             self._sessions[item.session].append(Job(index, item, key))
@@ -118,18 +129,21 @@ class Schedule:
         self.running += 1
         return self._ready.popleft()
 
-    def _refusal(self) -> ADKError | None:
+    def _refusal(self, item: Item) -> ADKError | None:
         """Returns the error for an item that is not to be sent."""
         if self.checkpoint and (failure := self.checkpoint.failure):
             return not_sent(failure, f"it could not be recorded: {failure}")
         if (suspect := self._evidence.suspect) and not self.running:
             return not_sent(suspect, f"the items before it failed: {suspect}")
-        return self._budget.refusal()
+        return self._budget.refusal() or self._history.refusal(item)
 
     def _note(self, job: Job, outcome: Outcome) -> None:
         self.running -= 1
         self._budget.add(outcome)
         self._evidence.note(outcome, self.pacer.has_lost_a_server)
+        # An item that could never succeed would hold up its session for good.
+        if (error := job.unsent) and (is_temporary(error) or was_turned_away(error, self._names)):
+            self._history.left_for_later(job.item, error)
         self._finish(job, outcome)
 
     def _finish(self, job: Job, outcome: Outcome) -> None:

@@ -5,9 +5,8 @@ import contextlib
 import functools
 from collections.abc import Callable
 
-from astromesh_adk._agent.call import Call
 from astromesh_adk._batch.delivery import Delivery, FollowedAttempts
-from astromesh_adk._batch.failures import as_item_error, is_locked
+from astromesh_adk._batch.failures import as_item_error, is_node_busy
 from astromesh_adk._batch.participants import node_of
 from astromesh_adk._batch.rules import Outcome
 from astromesh_adk._concurrency.tasks_threads import within
@@ -33,21 +32,25 @@ def send(delivery: Delivery, rules: Callable[..., Attempts] = FollowedAttempts) 
     retry_rules.set(Attempts)  # or the question below would wait for the lock to lift
     with contextlib.suppress(ADKError):  # if the news cannot be recorded, the run stays in doubt
         delivery.failed(failure)
-        node = node_of(call) if is_locked(failure) and delivery.may_have_started else None
-        if node and _did_nothing(node, call):
+        node = node_of(call) if is_node_busy(failure) and delivery.may_have_started else None
+        if node and _did_nothing(node, delivery):
             delivery.take_back()
     return failure
 
 
-def _did_nothing(node: Endpoint, call: Call) -> bool:
-    """The lock can also catch a run after its tools have acted, and only the trace tells which."""
+def _did_nothing(node: Endpoint, delivery: Delivery) -> bool:
+    """A run can also lose its model after its tools have acted, and only the trace shows that."""
     try:
         with within(deadline := Deadline(_TIMEOUT, node.url)):
-            trace = last_trace(node, call, deadline)
+            trace = last_trace(node, delivery.call, deadline)
     except ADKError:
         return False
+    # Another replica may answer, with the trace of an earlier try.
+    if not trace or (trace_id := str(trace.get("trace_id"))) in delivery.traces_seen:
+        return False
+    delivery.traces_seen.add(trace_id)
     work = set()
-    for span in (trace or {}).get("spans") or ():
+    for span in trace.get("spans") or ():
         match span:
             case {"name": "llm.complete" | "tool.call" as name, "status": str(status)}:
                 work.add((name, status))

@@ -2,9 +2,10 @@
 
 import contextlib
 import functools
+from typing import Any
 
 from astromesh_adk._batch.delivery import Delivery
-from astromesh_adk._batch.failures import is_locked
+from astromesh_adk._batch.failures import is_locked, is_node_busy
 from astromesh_adk._batch.pacing import PacedAttempts
 from astromesh_adk._batch.rules import Batch, Outcome
 from astromesh_adk._batch.schedule import Job, Schedule
@@ -14,6 +15,7 @@ from astromesh_adk._concurrency.tasks_asyncio import Signal, Worker
 from astromesh_adk._core.deadline import QueueTime, queue_time
 from astromesh_adk.exceptions import ADKError, RemoteError
 
+_MOST_TRIES = 8
 _MOST_LOCKS = 3  # the node says the same to an item that none of its models can take
 
 
@@ -67,18 +69,27 @@ class Workers:
         outcome = await self._deliver(delivery)
         with contextlib.suppress(ADKError):  # the runner raises it, after handing over the outcome
             checkpoint.record(key, outcome, delivery.may_have_started)
+        if isinstance(outcome, ADKError) and not delivery.may_have_started:
+            job.unsent = outcome
         return outcome
 
     async def _deliver(self, delivery: Delivery) -> Outcome:
-        """Runs the call, and runs it again if it has only met the node's lock."""
-        pacer = self._schedule.pacer
-        for _ in range(_MOST_LOCKS):
+        """Runs the call, and runs it again if the node had no model for it and so did nothing."""
+        pacer, locks = self._schedule.pacer, 0
+        latest: dict[str | None, PacedAttempts] = {}
+
+        def rules(delivery: Delivery, url: str, *rest: Any) -> PacedAttempts:
+            latest[url] = attempts = PacedAttempts(pacer, delivery, url, *rest)
+            return attempts
+
+        for _ in range(_MOST_TRIES):
             queue_time.set(QueueTime())
-            outcome = await send(delivery, functools.partial(PacedAttempts, pacer))
-            if not (isinstance(outcome, RemoteError) and is_locked(outcome)):
+            outcome = await send(delivery, rules)
+            if not (isinstance(outcome, RemoteError) and is_node_busy(outcome)):
                 break
-            if outcome.status is None and outcome.url:  # so the retry rules have not seen it
-                pacer.server(outcome.url).wait_out_lock()
-            if delivery.may_have_started or pacer.has_lost_a_server:
+            locks += is_locked(outcome)
+            if outcome.status is None and outcome.url in latest:
+                latest[outcome.url].failed_later(outcome)
+            if delivery.may_have_started or pacer.has_lost_a_server or locks == _MOST_LOCKS:
                 break
         return outcome

@@ -48,7 +48,7 @@ def batch(options: argparse.Namespace) -> int:
                 for index, outcome in outcomes:
                     added[index] = outcome_cells(outcome, agent.output_type is not None)
                     tally.add(outcome)
-                    advance(f"{tally.failed} failed · cost {tally.cost}")
+                    advance(f"{tally.failed} failed · cost {tally.cost()}")
         except KeyboardInterrupt:
             done = sum(map(bool, added))
             _say(f"Stopped after {done:,} of {len(items):,} rows. Run the same command to go on.")
@@ -59,7 +59,7 @@ def batch(options: argparse.Namespace) -> int:
         _say(f"{count:,} failed: {error}")
     _say(
         f"{len(items) - errors.total():,} of {len(items):,} rows answered, {errors.total():,} "
-        f"failed · {tally.spent.tokens:,} tokens · cost {tally.cost} · "
+        f"failed · {tally.spent.tokens:,} tokens · cost {tally.cost(6)} · "
         f"{time.monotonic() - started:.1f} s · written to {output}"
     )
     return 1 if errors else 0

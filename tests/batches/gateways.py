@@ -5,6 +5,8 @@ import time
 
 from tests.support.server import echo
 
+USAGE = {"prompt_tokens": 100, "completion_tokens": 20}
+
 
 class TokenBucket:
     """Lets `rate` requests a second through to `inner`, and answers the others with 429."""
@@ -47,9 +49,17 @@ def billed(cost, provider="openai"):
 
 def completion(peer):
     """Answers as a model, with the user's message."""
-    message = {"role": "assistant", "content": peer.json["messages"][-1]["content"]}
-    usage = {"prompt_tokens": 100, "completion_tokens": 20}
-    peer.respond(200, {"choices": [{"message": message, "finish_reason": "stop"}], "usage": usage})
+    say(peer.json["messages"][-1]["content"])(peer)
+
+
+def say(text, usage=USAGE, **more):
+    choice = {"message": {"role": "assistant", "content": text, **more}, "finish_reason": "stop"}
+    return lambda peer: peer.respond(200, {"choices": [choice], "usage": usage})
+
+
+def call_tool(name):
+    function = {"name": name, "arguments": "{}"}
+    return say("", tool_calls=[{"id": "call_1", "type": "function", "function": function}])
 
 
 def queries_of(server):

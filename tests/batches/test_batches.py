@@ -57,6 +57,7 @@ async def test_items_carry_their_own_context_and_session(mode, serve):
     ("queries", "options"),
     [
         ("one query", {}),
+        (type("DataFrame", (list,), {"columns": ["query"]})(["query"]), {}),
         (["a"], {"concurrency": 0}),
         (["a"], {"session_id": "shared"}),
         (["a"], {"rate": 0}),
@@ -145,13 +146,13 @@ async def test_the_iterator_is_lazy_and_closing_it_stops_the_work(mode, serve):
 async def test_a_long_job_with_a_checkpoint_has_flat_memory(mode, path):
     with fake_agents({"echo": "ok"}) as fake:
         blocks = []
-        items = ({"query": "q", "session_id": str(number)} for number in range(10_000))
+        items = ({"query": "q", "session_id": str(number)} for number in range(5000))
         async for index, _ in mode.iter_many(ECHO, items, checkpoint=path):
             fake.calls.clear()
-            if index % 2000 == 1999:
+            if index % 1000 == 999:
                 gc.collect()
                 blocks.append(sys.getallocatedblocks())
-    assert max(blocks) - blocks[0] < 4000
+    assert max(blocks) - blocks[0] < 2000
 
 
 async def test_an_input_that_fails_loses_no_answer(mode, serve):

@@ -16,7 +16,7 @@ from astromesh_adk import (
     agent,
 )
 from astromesh_adk.testing import fake_agents
-from tests.batches.gateways import answers, billed, numbers, queries_of
+from tests.batches.gateways import answers, billed, numbers, queries_of, say
 
 ECHO = Agent("echo")
 
@@ -108,6 +108,21 @@ async def test_a_node_that_knows_no_price_is_sent_one_item(mode, serve, path, pr
         assert {type(error) for error in rest} == {ConfigurationError}
         assert "priced has no known price" in str(rest[0])
     assert len(server.requests) == 1
+
+
+async def test_a_model_that_reports_no_usage_is_sent_one_item(mode, serve):
+    provider = serve(say("ok", usage=None))
+    local = Agent("a", "vllm/x", model_config={"endpoint": provider.url})
+    first, *rest = await mode.run_many(local, numbers(5), max_tokens=10, runtime=LocalRuntime())
+    assert first.answer == "ok"
+    assert all("x reports no usage" in str(error) for error in rest)
+    assert len(provider.requests) == 1
+
+
+async def test_a_blocked_query_is_not_taken_for_the_price_of_a_run(mode, node):
+    outcomes = await mode.run_many(Agent("guarded"), ["salaries", *numbers(30)], max_tokens=240)
+    assert outcomes[0].blocked
+    assert sum(isinstance(outcome, RunResult) for outcome in outcomes[1:]) == 2
 
 
 async def test_a_run_that_broke_off_before_its_usage_stops_nothing(mode):

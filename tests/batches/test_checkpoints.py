@@ -179,6 +179,29 @@ async def test_a_team_resumes(mode, serve, path):
     assert len(server.requests) == 4
 
 
+@pytest.mark.parametrize(
+    ("pattern", "refused", "is_sent_again"),
+    [
+        ("pipeline", "ab", True),
+        ("parallel", "ab", True),
+        ("pipeline", "b", False),
+        ("parallel", "a", False),
+    ],
+)
+async def test_a_team_goes_again_only_if_no_member_had_started(
+    mode, serve, path, pattern, refused, is_sent_again
+):
+    quota = refuse(429, Retry_After=3600)
+    server = serve(lambda peer: (quota if peer.target.split("/")[3] in refused else echo)(peer))
+    team = AgentTeam("pair", pattern, [Agent("a"), Agent("b")])
+    (first,) = await mode.run_many(team, ["q"], checkpoint=path)
+    assert first.status == 429
+    server.handler, before = echo, len(server.requests)
+    (again,) = await mode.run_many(team, ["q"], checkpoint=path)
+    assert isinstance(again, ADKError) != is_sent_again
+    assert len(server.requests) - before == 2 * is_sent_again
+
+
 async def test_only_what_did_not_start_is_sent_again_unasked(mode, serve, path):
     failures = {"refused": refuse(401), "failed": refuse(500, "Broke"), "lost": lambda peer: None}
     server = serve(by_query(**failures))
@@ -241,6 +264,7 @@ def test_a_result_is_recorded_before_a_slow_reader_asks_for_it(serve, path):
     assert rows(path, "SELECT state FROM items") == [("done",)] * 2
 
 
+@pytest.mark.slow
 async def test_two_jobs_cannot_share_a_file(mode, serve, path):
     url = serve().url
     script = """
@@ -365,6 +389,7 @@ async def test_after_kills_at_random_points_nothing_is_sent_twice_or_lost(mode, 
     assert answers(outcomes) == numbers(1000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("room", [100_000, 301_000])
 async def test_a_full_disk_stops_the_sending_and_loses_no_answer(mode, serve, path, room):
     server = serve()

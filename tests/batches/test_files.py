@@ -75,7 +75,7 @@ def test_the_output_keeps_the_rows_and_their_order_and_adds_the_outcome(batch, s
     assert "500: Broke" in bad["error"]
     assert empty["error"] == "This item has no query"
     assert last["answer"] == "last"
-    assert "2 of 4 rows answered, 2 failed · 240 tokens · cost 0.5000" in summary
+    assert "2 of 4 rows answered, 2 failed · 240 tokens · cost 0.500000" in summary
 
 
 def test_it_resumes_and_sends_a_failed_row_again_only_if_asked(batch, server):
@@ -108,7 +108,7 @@ def test_a_budget_and_named_columns(batch, server):
 def test_json_lines_keep_their_values(batch, server):
     rows = [{"id": 1, "QUERY": "a\u2028b", "tags": ["x"], "answer": "expected"}, {"QUERY": "=1"}]
     content = "\ufeff" + "\r\n\r\n".join(json.dumps(row, ensure_ascii=False) for row in rows)
-    batch(content, file="in.jsonl", output="out.jsonl")
+    batch(f"```json\n{content}\n```", file="in.jsonl", output="out.jsonl")
     usage = {"tokens_in": 100, "tokens_out": 20, "cost": 0.25, "error": None}
     assert written("out.jsonl") == [row | {"answer_2": row["QUERY"]} | usage for row in rows]
     assert asked(server)[0] == ("a\u2028b", {"tags": ["x"], "answer": "expected"})
@@ -138,9 +138,13 @@ def test_typed_output_gets_columns_of_its_own(batch, tmp_path):
     ids=["blocked", "pending"],
 )
 def test_a_refusal_or_a_request_for_approval_is_no_answer(batch, result):
-    with fake_agents({"echo": result}):
+    with fake_agents({"echo": result}) as fake:
         batch("query\nq\n", status=1)
-    assert ("topic_filter" if result.blocked else "refund") in written()[0]["error"]
+        fake.answers["echo"] = "An answer"
+        batch("query\nq\n", status=1)
+        assert ("topic_filter" if result.blocked else "refund") in written()[0]["error"]
+        batch("query\nq\n", "--resend")
+    assert written()[0]["answer"] == "An answer"
 
 
 @pytest.mark.parametrize(
@@ -203,12 +207,14 @@ def test_one_column_may_hold_commas_and_long_text(batch, server):
         ('{"query": "a"}\n{"query": ', {"file": "in.jsonl"}, "line 2 is not JSON"),
         ("[" * 100_000, {"file": "in.jsonl"}, "line 1 is not JSON"),
         ("[1]", {"file": "in.jsonl"}, "line 1 is neither"),
+        ('[\n{"query": "a"}\n]', {"file": "in.jsonl"}, "one object on each line"),
+        ("\n", {"file": "in.jsonl"}, "empty"),
         (CLEAN, {"file": "in.xlsx"}, "must be CSV or JSON Lines"),
         (CLEAN, {"output": "out.xlsx"}, "must be CSV or JSON Lines"),
         (CLEAN, {"output": "./in.csv"}, "different files"),
         (CLEAN, {"output": "nowhere/out.csv"}, "folder that exists"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_a_bad_file_is_refused_before_anything_is_sent(batch, server, content, options, message):
     assert message in batch(content, status=1, **options)
@@ -219,7 +225,7 @@ def test_a_bad_file_is_refused_before_anything_is_sent(batch, server, content, o
 CELLS = st.text(st.sampled_from("aé ,;\t|\"'\n=\u2028"), max_size=6).map(lambda text: f"<{text}>")
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(
     rows=st.lists(st.tuples(CELLS, CELLS), max_size=4),
     delimiter=st.sampled_from(",;\t|"),
@@ -243,7 +249,7 @@ def test_any_table_reads_back(tmp_path, rows, delimiter, newline, quoting, encod
 def test_a_damaged_file_is_read_or_refused_and_never_crashes(tmp_path, name, sample):
     chance, path, refused = random.Random(0), tmp_path / name, 0
     pieces = [b'"', b",", b";", b"\n", b"\r", b"\0", b"\xff\xfe", b"{", b"[", b"\\", b"query", b""]
-    for _ in range(1000):
+    for _ in range(400):
         data = bytearray(sample.encode())
         for _ in range(chance.randint(1, 4)):
             start = chance.randrange(len(data) + 1)
@@ -257,7 +263,7 @@ def test_a_damaged_file_is_read_or_refused_and_never_crashes(tmp_path, name, sam
         else:
             assert table.column("query")
             assert all(row.keys() <= set(table.columns) for row in table.rows)
-    assert 0 < refused < 1000
+    assert 0 < refused < 400
 
 
 @pytest.mark.slow

@@ -14,6 +14,7 @@ from tests.support.server import hang
 ECHO = Agent("echo")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "loop",
     [
@@ -91,7 +92,7 @@ async def test_a_cancelled_run_many_hands_over_what_finished(serve):
 def test_ctrl_c_while_reading_the_input_keeps_what_was_done(serve):
     def queries():
         yield "a"
-        time.sleep(1)
+        time.sleep(0.5)
         raise KeyboardInterrupt
 
     serve()

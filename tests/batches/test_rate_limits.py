@@ -10,10 +10,12 @@ import pytest
 
 from astromesh_adk import Agent, LocalRuntime, RemoteError, RemoteTimeoutError
 from astromesh_adk._batch.limiter import Limiter
+from astromesh_adk._http import retries
 from tests.batches.gateways import (
     TokenBucket,
     answers,
     by_query,
+    call_tool,
     completion,
     numbers,
     queries_of,
@@ -61,6 +63,38 @@ async def test_a_local_agents_provider_is_paced_too(mode, serve):
     outcomes = await mode.run_many(local, numbers(50), runtime=LocalRuntime())
     assert answers(outcomes) == numbers(50)
     assert gateway.refused < 40
+
+
+async def test_a_local_run_that_is_refused_midway_repeats_no_tool(mode, serve, path):
+    def pay() -> str:
+        """Pays."""
+        payments.append(1)
+        return "paid"
+
+    payments, quota = [], refuse(429, Retry_After=3600)
+    provider = serve(in_turn(call_tool("pay"), refuse(429), quota, completion))
+    local = Agent("a", "vllm/x", tools=[pay], model_config={"endpoint": provider.url})
+    for _ in range(2):
+        (error,) = await mode.run_many(
+            local, ["q"], runtime=LocalRuntime(), checkpoint=path, rate=100
+        )
+        assert error.status == 429
+    assert (len(payments), len(provider.requests)) == (1, 3)
+
+
+@pytest.mark.parametrize("status", [503, 529])
+async def test_an_overloaded_provider_is_waited_for(mode, serve, monkeypatch, status):
+    monkeypatch.setattr(retries, "LONGEST_BACKOFF", 0.01)
+    provider = serve(in_turn(completion, *[refuse(status)] * 8, completion))
+    local = Agent("a", "vllm/x", model_config={"endpoint": provider.url})
+    outcomes = await mode.run_many(local, numbers(3), 1, runtime=LocalRuntime(), rate=200)
+    assert answers(outcomes) == numbers(3)
+
+
+async def test_a_provider_that_stays_down_stops_the_batch(mode, serve, impatient):
+    local = Agent("a", "vllm/x", model_config={"endpoint": serve(refuse(503)).url})
+    outcomes = await mode.run_many(local, numbers(200), runtime=LocalRuntime(), rate=200)
+    assert sum("Not sent" in str(error) for error in outcomes) > 150
 
 
 async def test_a_known_rate_is_never_passed(mode, serve):
@@ -139,6 +173,14 @@ async def test_a_limit_on_runs_at_once_is_waited_for_however_long_they_take(mode
     server = serve(one_at_a_time)
     assert answers(await mode.run_many(ECHO, numbers(2), rate=100)) == numbers(2)
     assert len(queries_of(server)) > 3
+
+
+def test_a_long_pause_does_not_raise_the_rate():
+    limiter = Limiter(10, 0)
+    limiter.slow_down(limiter.period, 2, None, 0)
+    before = limiter.period.rate_at(0.1)
+    limiter.pause(60, 0.1)
+    assert limiter.period.rate_at(60.1) == pytest.approx(before)
 
 
 def bucket(rate, burst):

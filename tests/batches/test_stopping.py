@@ -10,6 +10,7 @@ from astromesh_adk import (
     ADKError,
     Agent,
     AgentNotFoundError,
+    AgentTeam,
     LocalRuntime,
     RemoteError,
     RemoteUnavailableError,
@@ -18,9 +19,19 @@ from astromesh_adk import (
 )
 from astromesh_adk._batch import pacing
 from astromesh_adk._http import retries
-from tests.batches.gateways import answers, by_query, numbers, queries_of, refuse
-from tests.support.nodes import AGENTS, start_node
-from tests.support.server import Server, dead_url, echo, reserved_port
+from tests.batches.gateways import (
+    TokenBucket,
+    answers,
+    by_query,
+    call_tool,
+    numbers,
+    queries_of,
+    refuse,
+    say,
+)
+from tests.support.hosting import deployed
+from tests.support.nodes import AGENTS, CLOCK, start_node
+from tests.support.server import Server, dead_url, echo, in_turn, reserved_port
 
 ECHO = Agent("echo")
 MODES = ("async", "blocking")
@@ -42,6 +53,12 @@ async def test_sending_stops_when_every_item_would_fail(mode, serve, code, detai
     assert [(type(error), error.status) for error in outcomes] == [(kind, code)] * 500
     assert "Not sent" in str(outcomes[-1])
     assert len(server.requests) <= most
+
+
+async def test_a_team_with_a_missing_member_stops_paying_for_the_others(mode, node):
+    team = AgentTeam("pair", "pipeline", [ECHO, Agent("nobody")])
+    outcomes = await mode.run_many(team, numbers(50), 1)
+    assert ["Not sent" in str(error) for error in outcomes] == [False] * 3 + [True] * 47
 
 
 @pytest.mark.parametrize("is_local", [False, True])
@@ -159,6 +176,7 @@ def quick_node(tmp_path_factory):
     clock = {"tools": [{"type": "builtin", "name": "datetime_now"}]}
     agents = {f"{name}_{mode}": clock for name in "abc" for mode in MODES}
     agents |= {f"chained_{mode}": AGENTS["chained"] for mode in MODES} | {"echo": {}}
+    agents |= {f"down_{mode}": AGENTS["broken_head"] for mode in MODES}
     with start_node(agents, PYTHONPATH=str(folder)) as node:
         yield node
 
@@ -198,6 +216,60 @@ async def test_a_run_that_the_lock_caught_after_a_tool_is_not_sent_again(
     caught, *_ = await mode.run_many(Agent(f"b_{mode.name}"), [query, *["/fail 500"] * 3])
     assert caught.detail["error"] == LOCKED["error"]
     assert sum(mode.name in str(sent["messages"]) for sent in quick_node.model.requests) == 1
+
+
+@pytest.mark.slow
+async def test_a_chain_whose_model_stays_down_stops_the_batch(
+    mode, quick_node, short_lock, impatient
+):
+    connect(quick_node.url)
+    outcomes = await mode.run_many(Agent(f"down_{mode.name}"), numbers(500), 4)
+    assert sum("Not sent" in str(error) for error in outcomes) > 400
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("attachments", [None, [b"GIF89a"]], ids=["http", "websocket"])
+async def test_the_limit_of_a_nodes_provider_is_found_too(
+    mode, quick_node, serve, monkeypatch, attachments
+):
+    monkeypatch.setattr(pacing, "LOCK_SECONDS", 2)
+    provider = serve(gateway := TokenBucket(20, 10, say("ok")))
+    connect(quick_node.url)
+    limited = on_provider(f"limited-{mode.name}-{bool(attachments)}", provider)
+    with deployed(quick_node, limited):
+        outcomes = await mode.run_many(limited, numbers(60), attachments=attachments)
+    assert answers(outcomes) == ["ok"] * 60
+    assert len(gateway.passed) == 60
+    assert gateway.refused > 0
+
+
+@pytest.mark.slow
+async def test_a_run_whose_provider_said_429_after_a_tool_is_not_sent_again(
+    mode, quick_node, serve
+):
+    provider = serve(in_turn(call_tool("datetime_now"), refuse(429), say("ok")))
+    connect(quick_node.url)
+    clock = on_provider(f"clock-{mode.name}", provider, tools=[CLOCK])
+    with deployed(quick_node, clock):
+        (outcome,) = await mode.run_many(clock, ["q"])
+    assert "429" in str(outcome)
+    assert len(provider.requests) == 2
+
+
+def on_provider(name, provider, **fields):
+    return Agent(name, "vllm/x", model_config={"endpoint": provider.url}, **fields)
+
+
+async def test_the_trace_of_an_earlier_try_does_not_clear_a_later_one(mode, serve, short_lock):
+    def replicas(peer):
+        if peer.method == "POST":
+            return refuse(502, LOCKED)(peer)
+        spans = [{"name": "llm.complete", "status": "error"}]
+        return peer.respond(200, {"traces": [{"trace_id": "1", "session_id": "s", "spans": spans}]})
+
+    server = serve(replicas)
+    await mode.run_many(ECHO, [{"query": "q", "session_id": "s"}])
+    assert sum(request.method == "POST" for request in server.requests) == 2
 
 
 async def test_a_lock_that_never_lifts_stops_the_batch(mode, serve, short_lock, impatient):
