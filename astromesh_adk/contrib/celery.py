@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 from astromesh_adk._agent.call import RunOptions, new_call
 from astromesh_adk._batch.delivery import Delivery
-from astromesh_adk._batch.failures import is_locked
+from astromesh_adk._batch.failures import is_locked, is_temporary
 from astromesh_adk._batch.pacing import LOCK_SECONDS
 from astromesh_adk._batch.records import dump_result
 from astromesh_adk._batch.sending_sync import send
@@ -19,21 +19,22 @@ from astromesh_adk.exceptions import (
     ADKError,
     ConfigurationError,
     ConnectionLostError,
-    ModelError,
     OutputError,
-    RemoteError,
+    RemoteUnavailableError,
 )
 
 with needs_extra("celery", "astromesh_adk.contrib.celery"):
     from celery import Celery, Task, states
     from celery.backends.base import DisabledBackend
     from celery.backends.rpc import RPCBackend
-    from celery.exceptions import Ignore
+    from celery.exceptions import Ignore, SoftTimeLimitExceeded
 
 __all__ = ["agent_task"]
 
 _FIRST_COUNTDOWN = 4.0
 _LONGEST_COUNTDOWN = 300.0
+# A mark has to outlast the wait for a dead worker's message, whatever `result_expires` is.
+_SHORTEST_MARK_SECONDS = 7 * 24 * 3600
 
 # Celery answers a name that is taken with the task that has it, which would run another agent.
 _names: weakref.WeakKeyDictionary[Celery, set[str]] = weakref.WeakKeyDictionary()
@@ -91,8 +92,10 @@ def agent_task(
             )
         if not isinstance(outcome, ADKError):
             return dict(json.loads(dump_result(outcome)))
-        if not delivery.may_have_started and (countdown := _countdown(outcome, request.retries)):
-            raise task.retry(exc=outcome, countdown=countdown)
+        if isinstance(outcome.__cause__, SoftTimeLimitExceeded):
+            raise outcome.__cause__
+        if not delivery.may_have_started and is_temporary(outcome):
+            raise task.retry(exc=outcome, countdown=_countdown(outcome, request.retries))
         if isinstance(outcome, OutputError):
             raise ADKError(str(outcome)) from outcome  # Celery rebuilds an error from its message
         raise outcome
@@ -104,6 +107,7 @@ def agent_task(
         bind=True,
         shared=False,
         max_retries=max_retries,
+        ignore_result=False,
         acks_late=True,
         reject_on_worker_lost=True,
     )
@@ -127,17 +131,25 @@ class _Claim:
         self._id = f"{task_id}-started"
 
     def hold(self, is_held: bool) -> None:
-        if not is_held:
-            self._backend.forget(self._id)
-        elif not self._take():
-            self.is_taken = True
+        try:
+            if not is_held:
+                self._backend.forget(self._id)
+                return
+            self.is_taken = not self._take()
+        except SoftTimeLimitExceeded:
+            raise
+        except Exception as error:  # each backend has its own, whose text may hold a password
+            message = f"Not sent, because the result backend raised {type(error).__name__}"
+            raise RemoteUnavailableError(message) from error
+        if self.is_taken:
             raise ADKError("Not sent, because another worker has taken this task")
 
     def _take(self) -> bool:
         backend = self._backend
         # Redis can do it in one step. Its backend is known by name, as importing it needs redis.
         if any(kind.__name__ == "RedisBackend" for kind in type(backend).__mro__):
-            key, seconds = backend.get_key_for_task(self._id), backend.expires or None
+            key = backend.get_key_for_task(self._id)
+            seconds = max(backend.expires, _SHORTEST_MARK_SECONDS) if backend.expires else None
             return bool(backend.client.set(key, "{}", nx=True, ex=seconds))
         if backend.get_state(self._id) != states.PENDING:
             return False
@@ -145,12 +157,8 @@ class _Claim:
         return True
 
 
-def _countdown(error: ADKError, retries: int) -> float | None:
-    """Returns the seconds until the next try, or None if waiting would not help."""
-    if not isinstance(error, RemoteError | ModelError):
-        return None
-    if error.status and error.status < 500 and error.status not in (408, 429):
-        return None
-    asked = LOCK_SECONDS if is_locked(error) else error.retry_after or 0.0
+def _countdown(error: ADKError, retries: int) -> float:
+    """Returns the seconds until the next try."""
+    asked = LOCK_SECONDS if is_locked(error) else getattr(error, "retry_after", None) or 0.0
     backoff = min(_FIRST_COUNTDOWN * 2.0 ** min(retries, 16), _LONGEST_COUNTDOWN)
     return asked + backoff * random.uniform(0.5, 1)

@@ -5,6 +5,7 @@ import json
 
 import pytest
 from celery import Celery
+from celery.exceptions import Retry, SoftTimeLimitExceeded
 
 from astromesh_adk import (
     ADKError,
@@ -19,7 +20,7 @@ from astromesh_adk import (
 from astromesh_adk.contrib.celery import agent_task
 from astromesh_adk.testing import fake_agents
 from tests.batches.gateways import refuse
-from tests.support.server import echo, in_turn
+from tests.support.server import dead_url, echo, in_turn
 
 ECHO = Agent("echo")
 
@@ -83,6 +84,34 @@ def test_a_handler_or_a_team_that_had_begun_is_not_retried(app, serve):
     team = AgentTeam("pair", "pipeline", [ECHO, Agent("editor")])
     assert isinstance(agent_task(app, team).apply(["q"]).result, RemoteError)
     assert len(server.requests) == 2
+
+
+def test_a_team_whose_first_member_was_refused_is_retried(app, serve):
+    server = serve(in_turn(refuse(429, Retry_After=3600), echo))
+    team = AgentTeam("pair", "pipeline", [ECHO, Agent("editor")])
+    assert agent_task(app, team).apply(["q"]).get()["answer"] == "q"
+    assert len(server.requests) == 3
+
+
+def test_a_soft_time_limit_is_not_blamed_on_the_agent(app):
+    with fake_agents({"echo": SoftTimeLimitExceeded()}):
+        assert isinstance(agent_task(app, ECHO).apply(["q"]).result, SoftTimeLimitExceeded)
+
+
+def test_an_app_that_ignores_results_still_stores_these(app):
+    app.conf.task_ignore_result = True
+    assert not agent_task(app, ECHO).ignore_result
+
+
+def test_a_backend_that_is_down_sends_nothing_and_the_task_is_retried(serve):
+    server, backend = serve(), dead_url().replace("http", "redis")
+    with Celery(broker="memory://", backend=backend, set_as_current=False) as app:
+        task = agent_task(app, ECHO)
+        task.push_request(id="one", args=["q"], called_directly=False)
+        task.backend.on_task_call = lambda *_: None  # which would wait for Redis to come back
+        with pytest.raises(Retry, match="result backend raised ConnectionError"):
+            task.run("q")
+    assert server.requests == []
 
 
 def test_an_output_error_survives_the_backend(app, serve):

@@ -7,12 +7,15 @@ from celery import Celery
 from astromesh_adk import Agent, connect
 from astromesh_adk.contrib.celery import agent_task
 
+RESULT_SECONDS = 3600
+
 
 def make(redis_url, backend):
     app = Celery(broker=redis_url, backend=backend, set_as_current=False)
     # Redis hands out a dead worker's messages again after this long: an hour by default.
     app.conf.broker_transport_options = {"visibility_timeout": 4}
     app.conf.worker_prefetch_multiplier = 2
+    app.conf.result_expires = RESULT_SECONDS
     return app, agent_task(app, Agent("echo"), timeout=60)
 
 

@@ -64,7 +64,7 @@ def outcome_of(task, task_id):
 
 
 def submit(task, query, **options):
-    return task.apply_async([query], ignore_result=False, **options).id
+    return task.apply_async([query], **options).id
 
 
 def redeliver(task):
@@ -118,3 +118,6 @@ def test_a_message_that_comes_twice_runs_once_and_a_refused_one_goes_again(site)
     assert outcome_of(task, submit(task, "refused"))["answer"] == "refused"
     assert outcome_of(task, twice)["answer"] == "slow"
     assert queries_of(node) == ["slow", "refused", "refused"]
+    if redis := getattr(task.backend, "client", None):
+        mark = task.backend.get_key_for_task(f"{twice}-started")
+        assert redis.ttl(mark) > 24 * celery_site.RESULT_SECONDS
