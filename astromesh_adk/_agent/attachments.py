@@ -1,6 +1,6 @@
 """Images and PDFs that go with a query, as the content parts of an OpenAI-style message."""
 
-import base64
+import binascii
 import os
 import re
 from collections.abc import Iterable
@@ -46,6 +46,11 @@ def content_parts(attachments: Iterable[Attachment]) -> tuple[ContentPart, ...]:
     return tuple(parts)
 
 
+def from_base64(text: str) -> bytes:
+    """Allows line breaks. Any other stray character raises, as skipping it would garble a file."""
+    return binascii.a2b_base64("".join(text.split()), strict_mode=True)
+
+
 def _is_data_url(attachment: object) -> bool:
     return isinstance(attachment, str) and attachment[:5].lower() == "data:"
 
@@ -59,7 +64,7 @@ def _read(attachment: Any, name: str, most: int) -> bytes:
         )
     try:
         if _is_data_url(attachment):
-            return base64.b64decode(str(attachment).partition(";base64,")[2])
+            return from_base64(str(attachment).partition(";base64,")[2])
         with open(os.path.expanduser(attachment), "rb") as file:
             return file.read(most)
     except (OSError, ValueError) as error:
@@ -83,7 +88,7 @@ def _embedded(data: bytes, name: str, filename: Any) -> ContentPart:
     media_type = next((kind for kind, start in _SIGNATURES.items() if re.match(start, data)), None)
     if media_type is None:
         raise ConfigurationError(f"{name} is not a PNG, JPEG, GIF or WebP image, or a PDF")
-    url = f"data:{media_type};base64,{base64.b64encode(data).decode()}"
+    url = f"data:{media_type};base64,{binascii.b2a_base64(data, newline=False).decode()}"
     if media_type == "application/pdf":
         return {"type": "file", "file": {"filename": filename or "document.pdf", "file_data": url}}
     return {"type": "image_url", "image_url": {"url": url}}

@@ -130,7 +130,7 @@ def _fingerprint(submission: Submission) -> str:
     assert message
     # An edited message keeps its id. Without an id, the same words may be meant twice.
     is_repeatable = message.id is None or message.regenerate
-    return digest(new_id() if is_repeatable else message.id, message.text, message.files)
+    return digest(new_id() if is_repeatable else str(message.id), message.text, message.files)
 
 
 async def _one_thing(keys: ChatKeys, submission: Submission) -> Submission:

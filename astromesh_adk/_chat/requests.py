@@ -1,6 +1,6 @@
 """Reads the one thing that a browser may say: a new message, or a decision on a pending call."""
 
-import base64
+import re
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -8,6 +8,7 @@ import attrs
 import msgspec
 from msgspec import Raw
 
+from astromesh_adk._agent.attachments import from_base64
 from astromesh_adk._agent.call import Decision
 from astromesh_adk._browser.admission import Refusal
 from astromesh_adk._core.json import DECODE_ERRORS
@@ -20,11 +21,12 @@ MAX_FILES = 10
 MAX_TEXT_LENGTH = 100_000
 
 _Id = Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
+_HALF_A_PAIR = re.compile(rb"\\ud(?:[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..\\ud)[c-f]..)", re.I)
 
 
 @attrs.frozen
 class Message:
-    id: str | None
+    id: str | int | None
     text: str
     files: tuple[bytes, ...]
     regenerate: bool = False
@@ -65,7 +67,7 @@ def check_size(size: int) -> None:
 def read_submission(protocol: str, body: bytes) -> Submission:
     check_size(len(body))
     try:
-        submission = _READERS[protocol](body.removeprefix(b"\xef\xbb\xbf"))
+        submission = _READERS[protocol](_repaired(body))
     except DECODE_ERRORS as error:
         raise _malformed(protocol, str(error)[:150]) from None
     if not (submission.message or submission.decision):
@@ -73,6 +75,12 @@ def read_submission(protocol: str, body: bytes) -> Submission:
     if "/" in submission.chat_id or submission.chat_id in (".", ".."):
         raise Refusal(400, "A chat's id is part of a URL, so it cannot hold '/' or be '.' or '..'.")
     return submission
+
+
+def _repaired(body: bytes) -> bytes:
+    """A page can cut an emoji in two. Its history would then spoil every later request."""
+    body = body.replace(rb"\\", rb"\u005c")  # so that each backslash begins an escape
+    return _HALF_A_PAIR.sub(rb"\\ufffd", body).removeprefix(b"\xef\xbb\xbf")
 
 
 def _malformed(protocol: str, reason: str) -> Refusal:
@@ -84,7 +92,7 @@ def _decode(data: bytes | Raw, kind: type[T]) -> T:
 
 
 def _message(
-    message_id: str | None, texts: list[str], files: list[str], regenerate: bool = False
+    message_id: str | int | None, texts: list[str], files: list[str], regenerate: bool = False
 ) -> Message:
     """`files` are in base64."""
     text = "\n".join(texts)
@@ -94,10 +102,10 @@ def _message(
         raise Refusal(400, "The message is empty.")
     if len(files) > MAX_FILES:
         raise Refusal(413, f"The message is over the limit of {MAX_FILES} files.")
-    uploads = tuple(base64.b64decode("".join(file.split()), validate=True) for file in files)
+    uploads = tuple(map(from_base64, files))
     if sum(map(len, uploads)) > MAX_UPLOAD_BYTES:
         raise Refusal(413, f"The files are over the limit of {MAX_UPLOAD_BYTES:,} bytes.")
-    return Message(message_id, text, uploads, regenerate)
+    return Message(message_id or None, text, uploads, regenerate)
 
 
 def _not_uploaded() -> Refusal:
@@ -142,7 +150,7 @@ def _read_chunks(data: bytes) -> Submission:
 
 class _UiMessage(msgspec.Struct, gc=False):
     role: str
-    id: _Id | None = None
+    id: str | int | None = None
     parts: Raw = Raw(b"[]")
 
 
@@ -159,7 +167,7 @@ class _VercelBody(msgspec.Struct, rename="camel"):
     messages: list[_UiMessage] = []
     message: _UiMessage | None = None  # from a page that sends only the last one
     trigger: str | None = None
-    message_id: str | None = None
+    message_id: str | int | None = None
 
 
 def _read_vercel(data: bytes) -> Submission:
@@ -185,7 +193,7 @@ def _read_vercel(data: bytes) -> Submission:
 
 class _AgUiMessage(msgspec.Struct, gc=False):
     role: str
-    id: _Id | None = None
+    id: str | int | None = None
     content: Raw = Raw(b'""')
 
 

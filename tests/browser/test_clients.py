@@ -9,7 +9,9 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from tests.chat.support import PNG, chat_node, data_url, new_id, start_site, until
+from tests.project.test_docs import BLOCKS
 from tests.support.hosting import private_call
+from tests.support.processes import ROOT
 
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 CLIENTS = {
@@ -145,6 +147,29 @@ def test_an_approval_and_a_rejection(page, approved, state):
     assert page["error"] is None
 
 
+def test_two_calls_are_offered_in_turn_even_if_the_reply_between_them_fails(page):
+    page.open("tongueless").do("say", '/call refund {"number": 7}\n/call refund {"number": 8}')
+    page.settle(1)
+    page.do("decide", True)
+    page.settle(2)
+    first = ["refund", "completed", {"number": 7}]
+    assert page["tools"] == [first, ["refund", "waiting", {"number": 8}]]
+    page.do("decide", False)
+    page.settle(3)
+    assert page["tools"] == [first, ["refund", "rejected", {"number": 8}]]
+    assert len(page.refunds()) == 1
+    page.do("say", "/say Next")
+    page.settle(4)
+    assert page["texts"][-1] == "Next"
+
+
+def test_a_blocked_answer_is_shown_as_the_guardrails_message(page):
+    page.open("discreet_on_node").do("say", "/say Secrets are confidential")
+    page.settle(1)
+    assert page["texts"] == [page.hooks()[0]["answer"]]
+    assert "Secrets" not in str(page["texts"] + page["thoughts"])
+
+
 def test_a_reload_resumes_with_nothing_lost_or_doubled(page, site):
     query, release = site.hold(hosted=True)
     page.open().do("say", f"{query}/say Done")
@@ -171,6 +196,23 @@ def test_a_reload_after_an_approval_keeps_the_whole_message(page, site):
     assert page["tools"] == [["refund", "completed", {"number": 1000}]]
     assert page["texts"] == [hook["answer"] for hook in page.hooks()]
     assert page["error"] is None
+
+
+@pytest.mark.parametrize("page", ["ai-6", "ai-7"], indirect=True)
+def test_a_call_that_was_saved_as_the_docs_say_can_be_approved_on_a_later_visit(page):
+    page.open().do("say", REFUND)
+    page.settle(1)
+    (saved,) = page.hooks()
+    page.do("say", "/say Later")  # so that the first turn is not replayed
+    page.settle(2)
+    exec(next(code for code in BLOCKS[ROOT / "docs/chat.md"] if "as_ui" in code), names := {})
+    message = names["as_ui_message"](saved["answer_id"], saved["answer"], saved["pending"])
+    page.open(history=[message])
+    until(lambda: page["texts"][-1] == "Later" and not page["busy"])
+    page.do("decide", True)
+    page.settle(3)
+    assert page["tools"] == [["refund", "completed", {"number": 7}]]
+    assert len(page.refunds()) == 1
 
 
 def test_a_reload_after_the_end_changes_nothing(page):

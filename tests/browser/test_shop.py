@@ -85,9 +85,21 @@ def test_an_order_is_looked_up_and_refunded_on_a_click(sign_in, tmp_path):
     click(page, "Keep order")
     expect(last_answer(page)).to_contain_text("not refunded")
     for _ in range(2):
+        expect(page.get_by_role("log")).to_have_attribute("aria-busy", "false")
         expect(page.locator(".choices")).to_have_text(["Approved", "Declined"])
         expect(status(page, 1042)).to_have_text("Shipped")
         page.reload()
+
+
+def test_a_tab_that_is_out_of_date_says_why_its_click_did_nothing(sign_in):
+    first = sign_in("ada")
+    send(first, "Refund 1017")
+    expect(first.locator(".approval")).to_be_visible()
+    click(second := sign_in("ada"), "Refund")
+    expect(status(second, 1017)).to_have_text("Refunded")
+    click(first, "Keep order")
+    expect(first.get_by_role("alert")).to_contain_text("no longer waits")
+    expect(status(first, 1017)).to_have_text("Refunded")
 
 
 def test_customers_are_kept_apart(sign_in):

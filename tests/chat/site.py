@@ -84,7 +84,8 @@ def about(request):
 
 def on_result(request, result):
     time.sleep(0.05)  # long enough for a last event that does not wait to get ahead
-    note("result", answer=result.answer, tokens=result.tokens, **about(request))
+    pending = result.to_dict()["pending"]
+    note("result", answer=result.answer, tokens=result.tokens, pending=pending, **about(request))
     if "break the hook" in result.answer:
         raise OSError("the disk is full")
 

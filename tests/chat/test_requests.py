@@ -91,6 +91,16 @@ def test_what_is_no_message_gets_a_400(protocol, content):
     assert check(protocol, content) == 400
 
 
+@given(st.lists(st.sampled_from(["\ud83d", "\ude42", "\\", "\\ud83d", "\\ude42", "ñ"]), min_size=1))
+def test_half_an_emoji_becomes_a_replacement_character(pieces):
+    text = "".join(pieces)
+    body = message_body("vercel", "c", text)
+    body["messages"][:0] = [{"id": odd, "role": "assistant", "parts": [text]} for odd in ("", 7)]
+    with fake_agents({"a": "Fine"}) as fake:
+        post(app_for("vercel"), json.dumps(body))
+    assert fake.calls[0].query == text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def test_a_body_with_no_length_is_cut_off_at_the_limit():
     sent = 0
 

@@ -41,6 +41,7 @@ async def test_paths_bytes_and_urls_reach_a_local_model(ask, model, tmp_path):
         (["no-such-file.png"], "cannot be read.*no-such-file"),
         (["."], "cannot be read"),
         (["data:image/png;base64,A"], "cannot be read"),
+        ([data_url("image/png", PNG * 3) + "-_-_"], "cannot be read"),
         (["https://files.example.com/a.PDF?x=1"], "pass its bytes"),
         (["https://[bad"], "malformed"),
         ([7], "not int"),

@@ -92,7 +92,10 @@ def chat_urls(
     def submit(request: HttpRequest, user: object) -> HttpResponseBase:
         check_headers(request.content_type, request.headers.get("content-length"))
         # Not request.body, whose limit is meant for forms, and leaves no room for a file.
-        body = request.read(MAX_BODY_BYTES + 1)
+        try:
+            body = request.read(MAX_BODY_BYTES + 1)
+        except OSError:
+            raise Refusal(400, "The request was cut short.") from None
         return send(request, endpoints.submit(chat, request, user, body))
 
     def resume(request: HttpRequest, user: object, chat_id: str) -> HttpResponseBase:

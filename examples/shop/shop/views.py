@@ -1,4 +1,3 @@
-import attrs
 from django.contrib.auth.decorators import login_required
 from django.shortcuts import render
 
@@ -21,7 +20,7 @@ def save(request, result):
         question=request.chat.text,
         approved=request.chat.approved,
         answer=result.answer,
-        pending=result.pending and attrs.asdict(result.pending),
+        pending=result.to_dict()["pending"],
         cost=result.cost,
     )
 

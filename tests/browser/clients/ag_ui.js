@@ -28,7 +28,7 @@ agent.subscribe({
 
 function run(parameters) {
   busy = true;
-  agent
+  return agent
     .runAgent(parameters)
     .catch((failure) => (error ??= String(failure)))
     .finally(() => (busy = false));
@@ -57,7 +57,11 @@ Object.defineProperty(window, "page", {
         stateOf(call),
         JSON.parse(call.function.arguments || "{}"),
       ]),
-    say: (text, urls = []) => {
+    say: async (text, urls = []) => {
+      // The client sends no message while it has an interrupt.
+      for (const { id: interruptId } of agent.pendingInterrupts) {
+        await run({ resume: [{ interruptId, status: "cancelled" }] });
+      }
       const images = urls.map((url) => ({
         type: "image",
         source: { type: "data", value: url.split(",")[1], mimeType: "image/png" },

@@ -56,13 +56,19 @@ async function* eventsOf(response) {
   }
 }
 
-async function show(response, isReplay) {
+async function show(response, isReplay, question) {
   const calls = new Map();
   let answer, text;
   for await (const event of eventsOf(response)) {
     const call = document.getElementById(event.toolCallId);
     switch (event.type) {
       case "start":
+        if (answer) break; // a replay has a second one after a decision
+        // The server saves a question with its answer, so a reload before then needs it from here.
+        if (question) sessionStorage[event.messageId] = question;
+        else if (!document.getElementById(event.messageId) && sessionStorage[event.messageId]) {
+          add(messages, "div", "question", sessionStorage[event.messageId]);
+        }
         answer = answerFor(event.messageId);
         if (isReplay) answer.replaceChildren();
         break;
@@ -106,26 +112,26 @@ function setBusy(busy) {
   form.stop.hidden = !busy;
 }
 
-async function follow(request, isReplay = false) {
+async function follow(request, { isReplay, question }) {
   setBusy(true);
   try {
     const response = await request;
     if (!response.ok) {
-      const refusal = await response.json().catch(() => ({}));
-      throw new Error(refusal.error ?? "The chat is not available. Reload the page.");
+      const isSentence = response.headers.get("Content-Type")?.startsWith("text/plain");
+      throw new Error(isSentence ? await response.text() : "Something went wrong. Reload the page.");
     }
-    if (response.status !== 204) await show(response, isReplay);
-    await refreshOrders();
+    if (response.status !== 204) await show(response, isReplay, question);
   } catch (error) {
     add(messages, "div", "error", error.message).role = "alert";
-  } finally {
-    setBusy(false);
   }
+  // Also after an error, as a refund may have gone through before it.
+  await refreshOrders().catch(() => {});
+  setBusy(false);
 }
 
-function send(message) {
+function send(message, question) {
   const body = JSON.stringify({ id: CHAT, message });
-  return follow(fetch("chat/", { method: "POST", headers, body }));
+  return follow(fetch("chat/", { method: "POST", headers, body }), { question });
 }
 
 async function refreshOrders() {
@@ -140,10 +146,8 @@ form.onsubmit = (event) => {
   if (!text) return;
   form.reset();
   add(messages, "div", "question", text);
-  // The server saves a question with its answer, so a reload before then needs it from here.
-  sessionStorage.question = text;
   const id = crypto.getRandomValues(new Uint32Array(2)).join("-");
-  send({ id, role: "user", parts: [{ type: "text", text }] });
+  send({ id, role: "user", parts: [{ type: "text", text }] }, text);
 };
 form.stop.onclick = () => fetch(`chat/${CHAT}/stop`, { method: "POST", headers });
 
@@ -159,10 +163,4 @@ for (const turn of saved) {
 }
 
 // Picks up an answer that was still being made when the page was left.
-const resumed = fetch(`chat/${CHAT}/stream`).then((response) => {
-  const asked = sessionStorage.question;
-  const isSaved = asked === saved.findLast((turn) => turn.question)?.question;
-  if (response.status === 200 && asked && !isSaved) add(messages, "div", "question", asked);
-  return response;
-});
-follow(resumed, true);
+follow(fetch(`chat/${CHAT}/stream`), { isReplay: true });
