@@ -10,6 +10,7 @@ from astromesh_adk._core.chunks import Chunk, next_chunk, position_after
 from astromesh_adk._core.results import StreamEvent
 
 Streamable: TypeAlias = Source[StreamEvent] | Source[Chunk]
+"""An agent's stream, or any other iterable of events or chunks."""
 
 
 def sse_events(source: Streamable) -> AsyncGenerator[str, None]:
