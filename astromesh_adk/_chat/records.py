@@ -9,6 +9,8 @@ import hashlib
 
 import msgspec
 
+from astromesh_adk._core.pending import Stored, read_stored
+
 LOCK_SECONDS = 10.0
 PAGE_SECONDS = 120.0
 MESSAGE_SECONDS = 3600.0
@@ -52,7 +54,7 @@ def read_ticket(stored: bytes | None) -> Ticket | None:
     return None if stored is None else msgspec.json.decode(stored, type=Ticket)
 
 
-class Offer(msgspec.Struct, frozen=True):
+class Offer(Stored):
     """A pending call as it was shown. The call itself is kept, and taken, by the approvals."""
 
     tool: str
@@ -60,11 +62,11 @@ class Offer(msgspec.Struct, frozen=True):
     carried_over: bytes
 
     def pack(self) -> bytes:
-        return msgspec.msgpack.encode(self)
+        return msgspec.json.encode(self)
 
 
 def read_offer(stored: bytes | None) -> Offer | None:
-    return None if stored is None else msgspec.msgpack.decode(stored, type=Offer)
+    return None if stored is None else read_stored(stored, Offer)
 
 
 class ChatKeys:
