@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from astromesh_adk._agent.call import Call
 from astromesh_adk._agent.contexts import HandOver
+from astromesh_adk._concurrency.signals import raise_if_from_signal
 from astromesh_adk._concurrency.tasks_asyncio import within
 from astromesh_adk._concurrency.user_code_asyncio import call_user
 from astromesh_adk._core.deadline import Deadline
@@ -120,5 +121,6 @@ class AsyncObserver:
                 function = functools.partial(getattr(callbacks, method), *arguments)
                 try:
                     await call_user(function, self._hand_over)
-                except Exception:
+                except Exception as error:
+                    raise_if_from_signal(error)
                     logger.warning("%s.%s failed", type(callbacks).__name__, method, exc_info=True)

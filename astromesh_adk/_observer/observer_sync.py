@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from astromesh_adk._agent.call import Call
 from astromesh_adk._agent.contexts import HandOver
+from astromesh_adk._concurrency.signals import raise_if_from_signal
 from astromesh_adk._concurrency.tasks_threads import within
 from astromesh_adk._concurrency.user_code_threads import call_user
 from astromesh_adk._core.deadline import Deadline
@@ -121,5 +122,6 @@ class Observer:
                 function = functools.partial(getattr(callbacks, method), *arguments)
                 try:
                     call_user(function, self._hand_over)
-                except Exception:
+                except Exception as error:
+                    raise_if_from_signal(error)
                     logger.warning("%s.%s failed", type(callbacks).__name__, method, exc_info=True)

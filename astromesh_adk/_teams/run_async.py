@@ -10,6 +10,7 @@ import msgspec
 from astromesh_adk._agent.call import Call, Decision
 from astromesh_adk._agent.definition import AgentTool
 from astromesh_adk._app_tools.sinks_async import RedirectedSink, Sink
+from astromesh_adk._concurrency.signals import raise_if_from_signal
 from astromesh_adk._concurrency.tasks_asyncio import Returns, Signal, Worker, within
 from astromesh_adk._core.chunks import new_id
 from astromesh_adk._core.deadline import Deadline
@@ -59,6 +60,7 @@ class AsyncTeamRun:
         try:
             final = await (self._resume(decision, paused) if decision and paused else self._go())
         except Exception as error:
+            raise_if_from_signal(error)
             cause = error
         if decision and any(turn.result for turn in self._progress.turns):
             await store.delete(self._key(decision.pending_id))
