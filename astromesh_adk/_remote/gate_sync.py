@@ -12,7 +12,7 @@ from astromesh_adk._agent.call import Call, Decision
 from astromesh_adk._concurrency.tasks_threads import Returns
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
-from astromesh_adk._core.pending import NotPendingError, store_key
+from astromesh_adk._core.pending import NotPendingError, Stored, read_stored, store_key
 from astromesh_adk._core.results import PendingCall, RunResult
 from astromesh_adk._remote import gate
 from astromesh_adk._remote.lookups_sync import is_refusal, last_trace
@@ -27,8 +27,8 @@ from astromesh_adk.exceptions import (
 _REMEMBERED_SECONDS = 7 * 24 * 3600
 
 
-class _Shown(msgspec.Struct):
-    """A call that was shown. It is stored, so add fields only with defaults."""
+class _Shown(Stored):
+    """A call that was shown."""
 
     id: str | None
     tool: str
@@ -55,7 +55,7 @@ def answer_gate(
 ) -> RunResult:
     """Sends a yes, or a no: the node drops its call on any other message from a person."""
     stored = store.get(store_key("gate", endpoint.url, call.session_id))
-    newest = msgspec.json.decode(stored, type=_Shown) if stored else None
+    newest = read_stored(stored, _Shown) if stored else None
     if _has_moved_on(endpoint, call, decision, newest, deadline):
         raise NotPendingError(
             "The session has had another turn since this call was shown, so the node may now "

@@ -7,7 +7,7 @@ import attrs
 import msgspec
 
 from astromesh_adk._agent.call import Call
-from astromesh_adk._core.json import DECODE_ERRORS
+from astromesh_adk._core.pending import Stored, read_stored
 from astromesh_adk._core.results import PendingCall, RunResult
 from astromesh_adk._core.usage import add_usage
 from astromesh_adk._local.recorder import RunRecorder
@@ -33,8 +33,8 @@ class Waiting(msgspec.Struct):
     pending: PendingCall
 
 
-class Paused(msgspec.Struct, kw_only=True):
-    """A team's run that waits for a person. It is stored, so add fields only with defaults."""
+class Paused(Stored, kw_only=True):
+    """A team's run that waits for a person."""
 
     query: str
     context: dict[str, Any] | None
@@ -43,10 +43,7 @@ class Paused(msgspec.Struct, kw_only=True):
 
 
 def read_paused(stored: bytes, team: Team) -> Paused:
-    try:
-        paused = msgspec.json.decode(stored, type=Paused)
-    except DECODE_ERRORS as error:
-        raise ConfigurationError(f"The pending call cannot be read: {error}") from None
+    paused = read_stored(stored, Paused)
     names = dict(enumerate(member.name for member in team.members))
     for waiting in paused.waiting:
         if names.get(waiting.member) != waiting.name:
