@@ -1,14 +1,20 @@
 """The package as a stranger gets it: in a clean environment, outside the checkout."""
 
+import json
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
+import httpx
 import pytest
 
 from tests.support.processes import ROOT
+from tests.support.server import reserved_port
+from tests.support.tutorial import INSTALL, followed
 
 pytestmark = pytest.mark.timeout(600)
 BOTH_MODES = """
@@ -24,6 +30,7 @@ async def main():
 print(echo.run_sync("a").answer, *echo.stream_sync("b").text())
 asyncio.run(main())
 """
+EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
 
 
 def run(*command, cwd, status=0):
@@ -41,16 +48,22 @@ def sources(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
     uv("build", f"--out-dir={folder}")
     return {
-        "wheel": next(folder.glob("*.whl")),
-        "sdist": next(folder.glob("*.tar.gz")),
+        "wheel": next(folder.glob("*.whl")).as_uri(),
+        "sdist": next(folder.glob("*.tar.gz")).as_uri(),
         "git": f"git+{ROOT.as_uri()}",
     }
 
 
-def install(source, version, folder):
+def install(source, version, folder, extras=""):
     uv("venv", f"--python={version}", folder / "venv")
-    uv("pip", "install", f"--python={folder / 'venv'}", source)
+    uv("pip", "install", f"--python={folder / 'venv'}", f"astromesh-adk[{extras}] @ {source}")
     return folder / "venv/bin/python"
+
+
+def use(extra, python, node, status=0):
+    arguments = node.url, node.model.url, reserved_port()
+    program = Path(__file__).with_name("use_extra.py")
+    return run(python, program, extra, *arguments, cwd=python.parent, status=status)
 
 
 @pytest.mark.parametrize("version", ["3.11", "3.13"])
@@ -59,28 +72,40 @@ def test_each_source_runs_and_streams_in_both_modes(sources, source, version, no
     python = install(sources[source], version, tmp_path)
     output = run(python, "-Werror", "-c", BOTH_MODES, node.url, cwd=tmp_path)
     assert output == "You said: a You said: b\nYou said: c You said: d\n"
+    listing = uv("pip", "list", "--quiet", "--format=json", f"--python={python}")
+    packages = {package["name"] for package in json.loads(listing)}
+    assert len(packages) <= 15, packages
+    assert "pydantic" not in packages
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("extra", EXTRAS)
+def test_each_extra_works_alone(sources, source, extra, node, tmp_path):
+    python = install(sources[source], "3.13", tmp_path, extra)
+    use(extra, python, node)
 
 
 def test_the_wheel_holds_two_typed_packages_and_nothing_else(sources):
-    with zipfile.ZipFile(sources["wheel"]) as wheel:
+    with zipfile.ZipFile(sources["wheel"].removeprefix("file://")) as wheel:
         names = {name for name in wheel.namelist() if ".dist-info/" not in name}
     packages = {"astromesh_adk", "astromesh_node_api"}
     assert {name.partition("/")[0] for name in names} == packages
     assert {f"{package}/py.typed" for package in packages} <= names
 
 
-def test_a_missing_extra_is_named_with_its_command(sources, tmp_path):
+def test_a_missing_extra_is_named_with_its_command(sources, node, tmp_path):
     python = install(sources["wheel"], "3.13", tmp_path)
-    uses = {
-        "django": "import astromesh_adk.contrib.django",
-        "asgi": "import astromesh_adk.contrib.asgi",
-        "node": "from astromesh_adk.testing import local_node; local_node().__enter__()",
-        "progress": "from astromesh_adk import Agent; Agent('a').run_many_sync([], progress=True)",
-    }
-    for extra, code in uses.items():
-        assert f'pip install ".[{extra}]"' in run(python, "-c", code, cwd=tmp_path, status=1)
+    for extra in EXTRAS.keys() - {"prices"}:  # without that one, a cost is only unknown
+        assert f'pip install ".[{extra}]"' in use(extra, python, node, status=1)
     command = python.with_name("astromesh-adk")
     assert 'pip install ".[cli]"' in run(command, "agents", cwd=tmp_path, status=1)
+
+
+def test_the_tutorial_needs_only_what_it_installs(sources, tmp_path):
+    extras = re.search(r'pip install "\S+\[(.*)\]"', INSTALL)[1]
+    python = install(sources["wheel"], "3.12", tmp_path, extras)
+    with followed(tmp_path, python.parent) as url:
+        assert "<form" in httpx.get(url).text
 
 
 def test_a_users_program_gets_precise_types(sources, tmp_path):
