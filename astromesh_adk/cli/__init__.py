@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from astromesh_adk import __version__
 from astromesh_adk._core.deadline import DEFAULT_TIMEOUT
 from astromesh_adk._core.lacking import COMMANDS
-from astromesh_adk.cli.terminal import complain
 from astromesh_adk.exceptions import ADKError
 
 _DOCTOR_TIMEOUT = 15.0
@@ -34,6 +33,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             status: int = getattr(module, options.command)(options)
         sys.stdout.flush()
     except ADKError as error:
+        from astromesh_adk.cli.terminal import complain  # --help starts sooner without it
+
         complain(error)
         return 1
     except KeyboardInterrupt:
