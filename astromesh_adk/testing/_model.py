@@ -21,7 +21,7 @@ _COMMAND = re.compile(r"^/(call|think|say|sleep|fail|loop)\b ?(.*)$", re.MULTILI
 
 @attrs.frozen
 class ScriptedModel:
-    """The value of `scripted_model`.
+    """A running model, which `scripted_model` yields.
 
     Attributes:
         url: The endpoint, for `model_config`.
@@ -62,7 +62,7 @@ def scripted_model(
 def _reply(
     request: dict[str, Any], script: Callable[..., str] | None
 ) -> tuple[int, dict[str, Any]]:
-    """A status, and the assistant's message."""
+    """Returns an HTTP status and the assistant's message."""
     messages = request["messages"]
     turn = max(index for index, message in enumerate(messages) if message["role"] == "user")
     query, results = _text(messages[turn]["content"]), messages[turn + 1 :]
@@ -112,7 +112,7 @@ def _text(content: str | list[dict[str, Any]]) -> str:
 
 
 def _stream(message: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """The message word by word, and each call's arguments in two pieces."""
+    """Yields the message word by word, and each call's arguments in two pieces."""
     deltas: list[Any] = [
         {"content": word} for word in re.findall(r"\s*\S+|\s+", message["content"] or "")
     ]
@@ -128,7 +128,7 @@ def _stream(message: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def _embedding(text: str) -> list[float]:
-    """32 numbers that are close for texts which share words."""
+    """Returns 32 numbers that are close for texts which share words."""
     vector = [0.0] * 32
     for word in re.findall(r"\w+", text.lower()):
         vector[zlib.crc32(word.encode()) % 32] += 1
@@ -154,7 +154,11 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(200, json.dumps({"embedding": _embedding(request["prompt"])}))
             return
         self.server.requests.append(request)
-        status, message = _reply(request, self.server.script)
+        try:
+            status, message = _reply(request, self.server.script)
+        except Exception as error:  # a 400 is not retried, and its reason reaches the test
+            self._send(400, json.dumps({"error": {"message": f"The script failed: {error!r}"}}))
+            return
         if status != 200:
             self._send(status, json.dumps({"error": {"message": "scripted failure"}}))
         elif request.get("stream"):

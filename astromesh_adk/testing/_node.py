@@ -36,7 +36,7 @@ main(["astromesh.api.main:app", "--host=127.0.0.1", "--port", sys.argv[1], "--no
 
 @attrs.frozen
 class LocalNode:
-    """The value of `local_node`.
+    """A running node, which `local_node` yields.
 
     Attributes:
         url: The node's base URL.
@@ -68,10 +68,15 @@ def local_node(
         port: The node's port. By default it takes a free one.
 
     Raises:
-        ConfigurationError: The `node` extra, which needs Python 3.12, is not installed.
+        ConfigurationError: The `node` extra, which needs Python 3.12, is not installed, or
+            `python` or `port` is not valid.
         RemoteUnavailableError: The node did not start. The message ends with its log.
     """
+    if not 0 <= port < 2**16:  # the node would take the remainder
+        raise ConfigurationError(f"A port is between 0 and 65535, not {port}.")
     python = python or os.environ.get("ASTROMESH_NODE_PYTHON")
+    if python and not os.path.isfile(python):
+        raise ConfigurationError(f"The node's interpreter must be a file, and {python} is not.")
     if not python and importlib.util.find_spec("astromesh") is None:
         if sys.version_info < (3, 12):
             raise ConfigurationError(
