@@ -26,7 +26,16 @@ _short.maxstring = 60
 
 @attrs.frozen
 class Proposal:
-    """A write that a `mode: propose` tool left for someone to carry out."""
+    """A call of a tool with `mode="propose"`. It did not run, and is left to your own code.
+
+    Attributes:
+        tool: The tool's name.
+        kind: "adk" for a Python tool, or else the kind of the node's tool, such as "api".
+        target: The agent that has the Python tool, or the node's API or integration.
+        operation: The tool's name in that target.
+        arguments: What the model wanted to call it with.
+        via: The sub-agent or team member that made the call, if one did.
+    """
 
     tool: str
     kind: str
@@ -61,7 +70,7 @@ def run_metadata(
 
 
 def run_step(**fields: Any) -> dict[str, Any]:
-    """A step with the keys that the node gives each one."""
+    """Returns a step with the keys that the node gives each one."""
     keys = ("thought", "action", "action_input", "observation", "result", "recorte")
     return dict.fromkeys(keys) | fields
 
@@ -84,7 +93,7 @@ class RunResult(Generic[OutputT]):
         blocked: Whether a guardrail stopped the run.
         guardrail: Which one: `direction`, `rule` and `reason`.
         by_model: Calls, tokens and cost for each model.
-        pending: The gated call that awaits `Agent.confirm`, if any.
+        pending: The call that waits for `Agent.confirm` or `Agent.reject`, if any.
         output: The validated value of `output_type`, or None without one.
     """
 
@@ -105,7 +114,7 @@ class RunResult(Generic[OutputT]):
 
     @property
     def proposals(self) -> list[Proposal]:
-        """The typed view of `metadata["propuestas"]`."""
+        """The calls that were only proposed, and did not run."""
         return [
             Proposal(
                 tool=entry.get("tool", ""),
@@ -120,7 +129,7 @@ class RunResult(Generic[OutputT]):
 
     @property
     def propuestas(self) -> list[dict[str, Any]]:
-        """The proposals as the node names them."""
+        """The same proposals as dicts, with the node's Spanish keys."""
         return list(self.metadata.get("propuestas", ()))
 
     def to_dict(self) -> dict[str, Any]:

@@ -27,10 +27,11 @@ if TYPE_CHECKING:
 
 
 class Agent(RunMethods[OutputT], BatchMethods[OutputT]):
-    """An agent: a handle for the one of that name on a node, and a definition to run or deploy.
+    """An agent to run on a node, to run locally, or to deploy.
 
-    A subclass sets these as class attributes, has its docstring as the system prompt, and may
-    override `handle`.
+    With only a name, it stands for the agent of that name on the node. With a model, it is also a
+    definition. A subclass sets the arguments as class attributes, has its docstring as the system
+    prompt, and may override `handle`.
 
     Args:
         name: The agent's name on the node. Nothing else is needed to run it there.

@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import (
-    Coroutine,
-    Mapping,
-)
+from collections.abc import Coroutine, Mapping
 from typing import TYPE_CHECKING, Any, Generic, Unpack, overload
 
 from astromesh_adk._agent.call import Call, RunOptions, StreamOptions, Via, new_call
-from astromesh_adk._agent.definition import (
-    Definition,
-)
+from astromesh_adk._agent.definition import Definition
 from astromesh_adk._core.results import OutputT, RunResult
 from astromesh_adk.agents._awaitable import awaitable
 

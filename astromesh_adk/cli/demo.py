@@ -67,9 +67,9 @@ def _script(messages: list[dict[str, Any]]) -> str:
     """Plays the model. What it says about the order comes from the tools' results."""
     text = messages[-1]["content"]
     if text == WHERE:
-        return '/call http_post {"path": "/find_order", "body": {"number": 1042}}'
+        return '/call find_order {"number": 1042}'
     if text == REFUND:
-        return '/call app_refund {"number": 1042}'
+        return '/call refund {"number": 1042}'
     if messages[-1]["role"] == "user":  # the outcome of the approval
         price = text.partition("returned: ")[2].split('"')[1]
         return f"/say Done. {price} is on its way back to your card."
