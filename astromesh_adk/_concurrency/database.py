@@ -1,21 +1,24 @@
-"""Keeps users' code on our threads from using up Django's database connections.
+"""Keeps users' functions from using up Django's database connections, or waiting for ever for one.
 
-Django closes a connection at the end of a request, which one of our threads never sees.
+Django closes a connection at the end of a request, which one of our threads never sees. And a view
+keeps its connection while it waits for a run, so views can hold the pool that their tools need.
 """
 
 import contextlib
 import logging
 import sys
 import threading
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
-
-from astromesh_adk._core.second_pool import second_pool_if_needed
 
 T = TypeVar("T")
 
 THREAD_NAME = "astromesh_adk"
 logger = logging.getLogger("astromesh_adk")
+
+# For each of Django's pools, a stand-in for the dict in which its backend keeps that pool.
+_second_pools: weakref.WeakKeyDictionary[Any, dict[str, Any]] = weakref.WeakKeyDictionary()
 
 
 def open_connections() -> list[Any]:
@@ -26,54 +29,45 @@ def open_connections() -> list[Any]:
     return [each for each in connections.all(initialized_only=True) if each.connection is not None]
 
 
-@second_pool_if_needed()
 def call_and_release(function: Callable[[], T]) -> T:
     """On one of our threads, closes the connections that the function opens, and no others."""
-    if threading.current_thread().name != THREAD_NAME:
-        return function()
-    in_use = open_connections()
-    try:
-        return function()
-    finally:
-        for connection in open_connections():
-            try:
+    with second_pool_if_needed():
+        if threading.current_thread().name != THREAD_NAME:
+            return function()
+        in_use = open_connections()
+        try:
+            return function()
+        finally:
+            for connection in open_connections():
                 if connection not in in_use:
-                    connection.close()
-            except Exception:  # which must not replace the function's own outcome
-                logger.warning("A database connection could not be closed", exc_info=True)
+                    _close(connection)
 
 
-def pool_is_used_up() -> bool:
-    """Whether a PostgreSQL pool has no connection left to give.
+@contextlib.contextmanager
+def second_pool_if_needed() -> Iterator[None]:
+    """Connects this thread through a second PostgreSQL pool if Django's own is used up."""
+    with contextlib.ExitStack() as undo:
+        for alias, pool in _used_up_pools():
+            database = sys.modules["django.db"].connections[alias]
+            if database.connection is None and "_connection_pools" not in vars(database):
+                database._connection_pools = _second_pools.setdefault(pool, {})
+                undo.callback(delattr, database, "_connection_pools")
+                undo.callback(_close, database)
+                database.pool.resize(0, pool.max_size)  # so that it empties when idle
+        yield
 
-    Views may hold them all, each while it waits for a run. The runs' functions then have to share
-    their view's connection, or they would wait for ever.
-    """
-    backend = getattr(
-        sys.modules.get("django.db.backends.postgresql.base"), "DatabaseWrapper", None
-    )
-    for pool in list(getattr(backend, "_connection_pools", {}).values()):
+
+def _used_up_pools() -> Iterator[tuple[str, Any]]:
+    backend = sys.modules.get("django.db.backends.postgresql.base")
+    pools = getattr(getattr(backend, "DatabaseWrapper", None), "_connection_pools", {})
+    for alias, pool in list(pools.items()):
         stats = pool.get_stats()
-        if not stats["pool_available"] and stats["pool_size"] >= stats["pool_max"]:
-            return True
-    return False
+        if not (pool.closed or stats["pool_available"]) and stats["pool_size"] >= pool.max_size:
+            yield alias, pool
 
 
-def submit_to_view_thread(job: Callable[[], None]) -> bool:
-    """Queues a job for the thread in which an async view uses the ORM. False if there is none.
-
-    `sync_to_async` would queue it even for a thread that is waiting for this one, and would
-    give every caller outside a view the same thread. So the executor is chosen here.
-    """
-    asgiref = sys.modules["asgiref.sync"]
-    request = asgiref.SyncToAsync.thread_sensitive_context.get(None)
-    under_asgi = request and asgiref.SyncToAsync.context_to_thread_executor.get(request)
-    if threading.current_thread() in getattr(under_asgi, "_threads", ()):
-        return False  # a sync view has called `asyncio.run`
-    # The first is there under WSGI, and behind sync middleware.
-    for executor in (getattr(asgiref.AsyncToSync.executors, "current", None), under_asgi):
-        with contextlib.suppress(RuntimeError):  # the view has returned
-            if executor:
-                executor.submit(job)
-                return True
-    return False
+def _close(connection: Any) -> None:
+    try:
+        connection.close()
+    except Exception:  # which must not replace the function's own outcome
+        logger.warning("A database connection could not be closed", exc_info=True)

@@ -10,12 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
-from astromesh_adk._concurrency.database import (
-    call_and_release,
-    open_connections,
-    pool_is_used_up,
-    submit_to_view_thread,
-)
+from astromesh_adk._concurrency.database import call_and_release, open_connections
 from astromesh_adk._concurrency.thread_call import ThreadCall, send_async_orm_to
 from astromesh_adk.exceptions import ConfigurationError
 
@@ -29,9 +24,9 @@ _waiting: contextvars.ContextVar[list["queue.SimpleQueue[ThreadCall | None]"] | 
 async def call_user(
     function: Callable[[], Any], hand_over: Callable[[ThreadCall], None] | None = None
 ) -> Any:
-    """A `def` runs on a new thread, unless it has to share another thread's database connection.
+    """A `def` runs on a new thread, or in its handler's if that holds a database connection.
 
-    With `ThreadCall.start` as `hand_over`, it never runs in the thread of its handler.
+    With `ThreadCall.start` as `hand_over`, it always gets a new thread.
     """
     try:
         if inspect.iscoroutinefunction(function):
@@ -39,10 +34,9 @@ async def call_user(
         context = contextvars.copy_context()
         context.run(_waiting.set, None)
         thread_call = ThreadCall(functools.partial(call_and_release, function), context)
-        waiting = _waiting.get()
-        if waiting and hand_over is not ThreadCall.start:
+        if (waiting := _waiting.get()) and hand_over is not ThreadCall.start:
             waiting[0].put(thread_call)
-        elif waiting or not (pool_is_used_up() and _offer_to_view(thread_call)):
+        else:
             thread_call.start()
         value = await asyncio.wrap_future(thread_call.outcome)
         return await value if inspect.isawaitable(value) else value
@@ -50,13 +44,6 @@ async def call_user(
         if (task := asyncio.current_task()) and not task.cancelling():
             raise RuntimeError("the function awaited something that was cancelled") from error
         raise
-
-
-def _offer_to_view(thread_call: ThreadCall) -> bool:
-    """A view's thread makes the call if it has a connection, and otherwise starts a thread."""
-    return submit_to_view_thread(
-        lambda: thread_call.run() if open_connections() else thread_call.start()
-    )
 
 
 async def node_output(returned: Any, name: str) -> Any:

@@ -13,7 +13,6 @@ from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._agent.targets import choose_target
 from astromesh_adk._app_tools.tree import outer_request
 from astromesh_adk._concurrency.background_async import EventSink
-from astromesh_adk._concurrency.database import pool_is_used_up
 from astromesh_adk._concurrency.tasks_asyncio import Returns
 from astromesh_adk._concurrency.thread_call import ThreadCall
 from astromesh_adk._concurrency.user_code_asyncio import Bridge, call_user
@@ -121,8 +120,7 @@ class LocalRun:
             return None
         handler = functools.partial(self._agent.handle, self._ctx)
         # Apart from a stream's producer, so that a stuck handler cannot hold up the deadline.
-        apart = ThreadCall.start if self._sink else None
-        answer = await call_user(handler, self._reader if pool_is_used_up() else apart)
+        answer = await call_user(handler, ThreadCall.start if self._sink else None)
         if isinstance(answer, RunResult):
             return answer.answer
         return None if answer is None else require_text(answer, "what a handler returns")

@@ -120,6 +120,11 @@ def holding_stream_sync(request, name):
     return stream_sync(request, name)
 
 
+def holding_batch_sync(request, name):
+    count()
+    return answers(AGENTS[name].run_many_sync([request.GET["q"]]))
+
+
 def holding_under_wsgi(request, name):
     def serve():  # as a WSGI server's thread serves an async view
         try:
@@ -172,6 +177,7 @@ urlpatterns = [
             holding_run,
             holding_stream,
             holding_stream_sync,
+            holding_batch_sync,
             holding_under_wsgi,
         )
     ),

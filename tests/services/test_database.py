@@ -51,20 +51,19 @@ def test_two_hundred_runs_leave_the_pool_to_other_views(site, view, agent):
 
 
 @pytest.mark.parametrize("agent", ["plain", "handled"])
-@pytest.mark.parametrize(
-    "view", ["holding_run", "holding_stream", "holding_stream_sync", "holding_under_wsgi"]
-)
+@pytest.mark.parametrize("view", ["run", "stream", "stream_sync", "batch_sync", "under_wsgi"])
 def test_views_that_hold_every_connection_do_not_starve_their_tools(site, view, agent):
     queries = ["/call count\n/call count_async\n/call count"] * 24
     with ThreadPoolExecutor(12) as pool:
-        answers = list(pool.map(site, [f"{view}/{agent}"] * 24, queries))
+        answers = list(pool.map(site, [f"holding_{view}/{agent}"] * 24, queries))
     assert answers == [["The tool said: 30 | 30 | 30"]] * 24
     assert site("free") == 4
 
 
-def test_nor_a_tool_that_has_a_timeout(site):
+@pytest.mark.parametrize("view", ["run", "stream_sync"])
+def test_nor_a_tool_that_has_a_timeout(site, view):
     with ThreadPoolExecutor(12) as pool:
-        answers = list(pool.map(site, ["holding_run/plain"] * 24, ["/call count_in_time"] * 24))
+        answers = list(pool.map(site, [f"holding_{view}/plain"] * 24, ["/call count_in_time"] * 24))
     assert answers == [[THIRTY]] * 24
 
 
