@@ -20,6 +20,9 @@ else:
     OutputT = TypeVar("OutputT")  # a default needs Python 3.13
 
 _T = TypeVar("_T")
+# Users store what `to_dict` returns. Add fields only with defaults, or raise this.
+_DICT_VERSION = 1
+
 _short = reprlib.Repr()
 _short.maxstring = 60
 
@@ -140,7 +143,7 @@ class RunResult(Generic[OutputT]):
         """
         from astromesh_adk._core.json import snapshot  # as msgspec is slow to load
 
-        return snapshot(attrs.asdict(self, recurse=False), "result")
+        return snapshot({"version": _DICT_VERSION, **attrs.asdict(self, recurse=False)}, "result")
 
     @overload
     @classmethod
@@ -155,13 +158,18 @@ class RunResult(Generic[OutputT]):
         `output` is plain JSON, unless `output_type` names the type to rebuild.
 
         Raises:
-            ConfigurationError: `data` does not describe a result.
+            ConfigurationError: `data` does not describe a result, or a later release wrote it.
         """
         import msgspec
 
         from astromesh_adk._core.json import DECODE_ERRORS
         from astromesh_adk._core.schemas import validate
 
+        match data:
+            case {"version": int(version)} if version > _DICT_VERSION:
+                raise ConfigurationError(
+                    f"A later release of astromesh_adk wrote this result, in format {version}"
+                )
         try:
             result = msgspec.convert(data, RunResult[Any])
             if output_type:
