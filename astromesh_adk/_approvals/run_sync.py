@@ -18,6 +18,7 @@ from astromesh_adk._app_tools.tree import asker_of, members_of, outer_request
 from astromesh_adk._approvals import records, rules
 from astromesh_adk._approvals.decisions import checked, with_gate_word
 from astromesh_adk._approvals.records import AnsweredCall, Record, WaitingCall
+from astromesh_adk._concurrency.signals import raise_if_from_signal
 from astromesh_adk._concurrency.tasks_threads import Returns, within
 from astromesh_adk._core.chunks import new_id
 from astromesh_adk._core.deadline import Deadline
@@ -146,6 +147,7 @@ class Approvals:
                 )
             )
         except Exception as cause:
+            raise_if_from_signal(cause)
             partial = cause.result if isinstance(cause, ADKError) else None
             failure = "the deadline passed" if isinstance(cause, RemoteTimeoutError) else cause
             error = ADKError(

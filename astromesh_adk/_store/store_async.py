@@ -8,6 +8,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from astromesh_adk._concurrency.signals import raise_if_from_signal
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._store.access_asyncio import Alarm, over_network
 from astromesh_adk._store.backends import Backend
@@ -84,4 +85,5 @@ async def _use(operation: Callable[[Backend], T]) -> T:
     try:
         return await over_network(functools.partial(operation, backend))
     except Exception as error:  # each client library has errors of its own
+        raise_if_from_signal(error)
         raise ADKError(f"The store failed: {type(error).__name__}: {error}") from error
