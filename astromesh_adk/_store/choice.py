@@ -2,17 +2,17 @@
 
 import functools
 import os
+import pkgutil
 import sys
 from typing import Any
 
 from astromesh_adk._store.backends import Backend, DjangoCacheBackend, MemoryBackend, RedisBackend
 from astromesh_adk.exceptions import ConfigurationError
 
-_DJANGO_BACKENDS = "django.core.cache.backends."
 # These two share nothing, and they drop keys early or keep none.
-_UNSHARED_CACHES = ("locmem.", "dummy.")
+_UNSHARED_CACHES = {"LocMemCache", "DummyCache"}
 # These two drop keys at random when full, and two processes can both add one key.
-_UNSAFE_CACHES = ("db.", "filebased.")
+_UNSAFE_CACHES = {"DatabaseCache", "FileBasedCache"}
 
 
 def django_settings() -> Any:
@@ -34,15 +34,23 @@ def current_backend() -> Backend:
         raise ConfigurationError(
             "ASTROMESH_STORE must be a redis:// URL, or the name of one of Django's CACHES"
         )
-    kind = cache["BACKEND"].removeprefix(_DJANGO_BACKENDS) if cache else None
-    if kind and kind.startswith(_UNSAFE_CACHES) and named:
+    if cache is None:
+        return _memory()
+    kinds = _class_names(cache["BACKEND"])
+    if named and kinds & _UNSAFE_CACHES:
         raise ConfigurationError(
             f"ASTROMESH_STORE names the cache {alias!r}, whose backend is not atomic between "
             "processes. Use a Redis or Memcached one."
         )
-    if kind is None or kind.startswith(_UNSHARED_CACHES + _UNSAFE_CACHES):
+    if kinds & (_UNSHARED_CACHES | _UNSAFE_CACHES):
         return _memory()
     return _django_cache(alias, repr(cache))
+
+
+@functools.cache
+def _class_names(backend: str) -> set[str]:
+    """Includes the bases, because monitoring packages subclass Django's backends."""
+    return {kind.__name__ for kind in pkgutil.resolve_name(backend).__mro__}
 
 
 _memory = functools.cache(MemoryBackend)

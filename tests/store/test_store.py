@@ -33,14 +33,18 @@ async def test_a_store_that_is_down_raises_our_error(store, monkeypatch):
 def test_only_a_cache_that_is_shared_and_atomic_is_used():
     output = run_python("""
         from django.conf import settings
+        from django.core.cache.backends.filebased import FileBasedCache
         from django.test import override_settings
         from astromesh_adk import ConfigurationError
         from astromesh_adk._store.store_sync import is_shared
 
+        class Monitored(FileBasedCache): ...
+
         settings.configure()
-        kinds = "locmem.LocMemCache dummy.DummyCache db.DatabaseCache redis.RedisCache"
-        for kind in kinds.split():
-            caches = {"default": {"BACKEND": f"django.core.cache.backends.{kind}"}}
+        kinds = "locmem.LocMemCache dummy.DummyCache db.DatabaseCache redis.RedisCache".split()
+        own = [f"django.core.cache.backends.{kind}" for kind in kinds]
+        for kind in [*own, "__main__.Monitored"]:
+            caches = {"default": {"BACKEND": kind}}
             for named in (None, "default"):
                 with override_settings(CACHES=caches, ASTROMESH_STORE=named):
                     try:
@@ -48,7 +52,7 @@ def test_only_a_cache_that_is_shared_and_atomic_is_used():
                     except ConfigurationError:
                         print("refused")
     """)
-    assert " ".join(output.split()) == "False False False False False refused True True"
+    assert " ".join(output.split()) == f"{'False ' * 5}refused True True False refused"
 
 
 def test_a_forked_child_cannot_take_its_parents_key():
