@@ -7,6 +7,7 @@ from typing import Any
 from astromesh_adk._agent.call import Call
 from astromesh_adk._agent.definition import AgentTool, hook_of
 from astromesh_adk._concurrency.background_async import EventSink
+from astromesh_adk._concurrency.signals import raise_if_from_signal
 from astromesh_adk._concurrency.tasks_asyncio import Returns, gather
 from astromesh_adk._concurrency.thread_call import ThreadCall
 from astromesh_adk._concurrency.user_code_asyncio import call_user
@@ -95,6 +96,7 @@ class ToolRunner:
                 outcome = await self._attempt(name, arguments)
                 outcome.unwrap()
         except Exception as error:
+            raise_if_from_signal(error)
             if outcome is None:
                 (outcome := Outcome(error=error)).log(name)
         step["observation"] = outcome.for_caller

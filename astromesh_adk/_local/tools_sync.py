@@ -8,6 +8,7 @@ from typing import Any
 from astromesh_adk._agent.call import Call
 from astromesh_adk._agent.definition import AgentTool, hook_of
 from astromesh_adk._concurrency.background_sync import EventSink
+from astromesh_adk._concurrency.signals import raise_if_from_signal
 from astromesh_adk._concurrency.tasks_threads import Returns, gather
 from astromesh_adk._concurrency.thread_call import ThreadCall
 from astromesh_adk._concurrency.user_code_threads import call_user
@@ -96,6 +97,7 @@ class ToolRunner:
                 outcome = self._attempt(name, arguments)
                 outcome.unwrap()
         except Exception as error:
+            raise_if_from_signal(error)
             if outcome is None:
                 (outcome := Outcome(error=error)).log(name)
         step["observation"] = outcome.for_caller

@@ -8,6 +8,7 @@ from typing import Any
 
 import attrs
 
+from astromesh_adk._concurrency.signals import raise_if_from_signal
 from astromesh_adk._concurrency.tasks_threads import within
 from astromesh_adk._concurrency.thread_call import ThreadCall
 from astromesh_adk._concurrency.user_code_threads import Bridge, call_user
@@ -52,6 +53,7 @@ def invoke(
         else:
             outcome = _call_within(function, tool.timeout)
     except Exception as error:
+        raise_if_from_signal(error)
         outcome = Outcome(error=error)
     outcome.log(tool.name)
     return outcome.cut_to(tool.max_result_tokens or max_result_tokens)
