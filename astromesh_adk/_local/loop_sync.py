@@ -20,6 +20,7 @@ from astromesh_adk._concurrency.user_code_threads import Bridge, call_user
 from astromesh_adk._core.checks import require_text
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
+from astromesh_adk._core.partial import partial_run
 from astromesh_adk._core.results import RunResult, StreamEvent, run_step
 from astromesh_adk._core.schemas import output_schema
 from astromesh_adk._guardrails.filters import Blocked
@@ -98,9 +99,6 @@ class LocalRun:
         except ADKError as error:
             self._guard.attach(error, self._result(""))
             raise
-        except Exception as error:
-            vars(error)["_partial_run"] = self._result("")  # for a parent or a batch to count
-            raise
         finally:
             self._bridge.close()
             default_origin.reset(origin)
@@ -177,12 +175,9 @@ class LocalRun:
         )
         try:
             result: RunResult = (tool.delegate or self._execute)(call)
-        except Exception as error:
-            partial = (
-                error.result if isinstance(error, ADKError) else vars(error).get("_partial_run")
-            )
-            if partial:
-                self._recorder.include(partial)  # a failed run has cost money too
+        except BaseException as error:
+            if partial := partial_run(error):
+                self._recorder.include(partial)  # a failed or cancelled run has cost money too
             raise
         self._recorder.include(result)
         return result
