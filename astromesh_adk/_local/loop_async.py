@@ -8,7 +8,6 @@ import attrs
 from astromesh_adk._agent.call import Call, default_origin, new_call
 from astromesh_adk._agent.contexts import context_of, reader_of
 from astromesh_adk._agent.definition import AgentTool, has_own_tools, hook_of
-from astromesh_adk._agent.hooks_async import system_prompt_of
 from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._agent.targets import choose_target
 from astromesh_adk._app_tools.tree import outer_request
@@ -120,6 +119,8 @@ class LocalRun:
         # Apart from a stream's producer, so that a stuck handler cannot hold up the deadline.
         answer = await call_user(handler, ThreadCall.start if self._sink else None)
         if isinstance(answer, RunResult):
+            if (answer.trace or {}).get("trace_id") != self._recorder.trace_id:
+                self._recorder.include(answer)  # another agent's run, whose cost is now this one's
             return answer.answer
         return None if answer is None else require_text(answer, "what a handler returns")
 
@@ -127,7 +128,7 @@ class LocalRun:
         call, agent = self._call, self._agent
         schema = output_schema(call.output_type)
         history = self._runtime.memory.recall(agent, call.session_id) if agent.memory else []
-        prompt = await system_prompt_of(agent, self._ctx, self._reader)
+        prompt = await self._system_prompt()
         messages = chat.opening_messages(prompt, history, self._guard.content, schema)
         on_text = self._emit_text if self._sink and stream else None
         for _ in range(agent.max_iterations):
@@ -148,13 +149,19 @@ class LocalRun:
             detail=self._result("").steps,
         )
 
+    async def _system_prompt(self) -> str:
+        if not (hook := hook_of(self._agent, "system_prompt_fn")):
+            return self._agent.system_prompt
+        prompt = await call_user(functools.partial(hook, self._ctx), self._reader)
+        return require_text(prompt, "what system_prompt_fn returns")
+
     def _end_loop(self, answer: str) -> RunResult:
         self._loop_answer = answer
         self._recorder.steps.append(run_step(result=answer))
         return self._result(answer)
 
     async def _complete(self, prompt: str) -> str:
-        system = await system_prompt_of(self._agent, self._ctx, self._reader)
+        system = await self._system_prompt()
         messages = chat.opening_messages(system, [], require_text(prompt, "prompt"))
         with self._guard.model_call():
             return (await self._model.ask(messages, [], None, None)).text

@@ -18,7 +18,7 @@ class RunRecorder:
         self.steps: list[dict[str, Any]] = []
         self._call = call
         self._refusal: str | None = None
-        self._trace_id = new_id()
+        self.trace_id = new_id()
         self._spans: list[dict[str, Any]] = []
         self._usage: RunResult = RunResult("")
         self._root = self._open_span("agent.run", {"agent": call.agent.name})
@@ -72,7 +72,7 @@ class RunRecorder:
     def result(self, answer: str) -> RunResult:
         _close_span(self._root, "ok")
         trace = {
-            "trace_id": self._trace_id,
+            "trace_id": self.trace_id,
             "agent": self._call.agent.name,
             "session_id": self._call.session_id,
             "is_sampled": True,
@@ -89,7 +89,7 @@ class RunRecorder:
     def _open_span(self, name: str, attributes: dict[str, Any]) -> dict[str, Any]:
         span: dict[str, Any] = {
             "name": name,
-            "trace_id": self._trace_id,
+            "trace_id": self.trace_id,
             "span_id": new_id()[:16],
             "parent_span_id": self._spans[0]["span_id"] if self._spans else None,
             "status": "unset",

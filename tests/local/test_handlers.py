@@ -39,6 +39,16 @@ async def test_a_handler_that_only_returns_a_parameter_runs(ask):
     assert (await ask(agent=agent("a")(closed))).answer == "Closed"
 
 
+@pytest.mark.parametrize("whose", ["its own", "another agent's"])
+async def test_a_run_that_a_handler_returns_is_counted_once(mode, options, define, whose):
+    @agent("router", **options)
+    def router(ctx):
+        return ctx.run_default() if whose == "its own" else define().run_sync(ctx.query)
+
+    result = await mode.run(router, "/say Hi")
+    assert (result.answer, result.tokens) == ("Hi", {"input": 100, "output": 20})
+
+
 async def test_the_context_has_what_the_pypi_package_gives(mode):
     seen = []
 
