@@ -46,10 +46,10 @@ class Translator:
 
     def restate(self, result: RunResult) -> list[str]:
         """Changes the result in place. It drops the proposals that are not valid, and says why."""
-        for step in result.steps:
-            name, arguments = _python_call(
-                self._agent, step.get("action"), step.get("action_input")
-            )
+        for agent_name, step in all_steps(result.steps, result.trace):
+            if not (agent := self._owners.get(agent_name or self._agent.name)):
+                continue
+            name, arguments = _python_call(agent, step.get("action"), step.get("action_input"))
             if name:
                 observation = _unwrapped(step.get("observation"))
                 step.update(action=name, action_input=arguments, observation=observation)

@@ -20,7 +20,6 @@ from astromesh_adk._approvals.records import AnsweredCall, Record, WaitingCall
 from astromesh_adk._concurrency.signals import raise_if_from_signal
 from astromesh_adk._concurrency.tasks_asyncio import Returns, within
 from astromesh_adk._core.chunks import new_id
-from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.pending import read_stored
 from astromesh_adk._core.results import (
     PendingCall,
@@ -125,7 +124,7 @@ class AsyncApprovals:
         return result
 
     async def _answer(self, decision: Decision) -> RunResult:
-        call, deadline = self.call, Deadline(self.call.timeout, None)
+        call, deadline = self.call, self.observer.deadline
         record, owner = await self._take(decision)
         if call.context is None:
             call = attrs.evolve(call, context=unpack(record.context))
@@ -140,12 +139,9 @@ class AsyncApprovals:
             state = "has run" if decision.approved else state
             sentence = rules.outcome_sentence(decision.approved, outcome.ok, outcome.for_model)
             record.answered.append(AnsweredCall(waiting, sentence))
-            timeout = call.timeout and max(deadline.left(), 0.001)
             query = rules.follow_up_query(record)
             result = await self._turn(
-                attrs.evolve(
-                    call, query=query, continues=record.query, decision=None, timeout=timeout
-                )
+                attrs.evolve(call, query=query, continues=record.query, decision=None)
             )
         except Exception as cause:
             raise_if_from_signal(cause)
@@ -156,7 +152,6 @@ class AsyncApprovals:
             )
             error.result = await self._offer(_joined(so_far, partial), record)
             raise error from cause
-        result.latency_ms = deadline.elapsed() * 1000
         return await self._offer(_joined(so_far, result), record)
 
     async def _answer_gate(self, call: Call, decision: Decision, record: Record) -> RunResult:

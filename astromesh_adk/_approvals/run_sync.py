@@ -21,7 +21,6 @@ from astromesh_adk._approvals.records import AnsweredCall, Record, WaitingCall
 from astromesh_adk._concurrency.signals import raise_if_from_signal
 from astromesh_adk._concurrency.tasks_threads import Returns, within
 from astromesh_adk._core.chunks import new_id
-from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.pending import read_stored
 from astromesh_adk._core.results import (
     PendingCall,
@@ -124,7 +123,7 @@ class Approvals:
         return result
 
     def _answer(self, decision: Decision) -> RunResult:
-        call, deadline = self.call, Deadline(self.call.timeout, None)
+        call, deadline = self.call, self.observer.deadline
         record, owner = self._take(decision)
         if call.context is None:
             call = attrs.evolve(call, context=unpack(record.context))
@@ -139,12 +138,9 @@ class Approvals:
             state = "has run" if decision.approved else state
             sentence = rules.outcome_sentence(decision.approved, outcome.ok, outcome.for_model)
             record.answered.append(AnsweredCall(waiting, sentence))
-            timeout = call.timeout and max(deadline.left(), 0.001)
             query = rules.follow_up_query(record)
             result = self._turn(
-                attrs.evolve(
-                    call, query=query, continues=record.query, decision=None, timeout=timeout
-                )
+                attrs.evolve(call, query=query, continues=record.query, decision=None)
             )
         except Exception as cause:
             raise_if_from_signal(cause)
@@ -155,7 +151,6 @@ class Approvals:
             )
             error.result = self._offer(_joined(so_far, partial), record)
             raise error from cause
-        result.latency_ms = deadline.elapsed() * 1000
         return self._offer(_joined(so_far, result), record)
 
     def _answer_gate(self, call: Call, decision: Decision, record: Record) -> RunResult:
