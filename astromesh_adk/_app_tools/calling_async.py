@@ -24,7 +24,6 @@ from astromesh_adk._core.chunks import new_id
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.json import DECODE_ERRORS
 from astromesh_adk._core.results import step_event, tool_result_event
-from astromesh_adk._core.second_pool import allowing_second_pool
 from astromesh_adk._core.typed_json import unpack
 from astromesh_adk._guardrails.filters import shown_result
 from astromesh_adk._observer.tracing import tool_span
@@ -72,11 +71,10 @@ async def answer(admitted: Admitted, body: bytes) -> Reply:
         await board.report(claims, step_event(tool.name, _parsed(arguments), call_id))
     ctx = RunContext(query or "", claims.session, context, claims.origin, agent.name)
     try:
-        with allowing_second_pool():
-            async with within(Deadline(claims.seconds_left(), None)):
-                outcome = await call_tool(
-                    agent, tool, arguments, ctx, trace=claims.trace, has_query=query is not None
-                )
+        async with within(Deadline(claims.seconds_left(), None)):
+            outcome = await call_tool(
+                agent, tool, arguments, ctx, trace=claims.trace, has_query=query is not None
+            )
     except RemoteTimeoutError:
         return refusal(504, "The run's deadline passed while the tool was running.")
     if isinstance(outcome.error, _QueryNotFound):

@@ -10,7 +10,7 @@ from django.views.decorators.csrf import csrf_exempt
 
 from astromesh_adk._agent.definition import Definition
 from astromesh_adk._app_tools.names import CALL_PATH, CREDENTIAL_HEADER
-from astromesh_adk._core.second_pool import allowing_second_pool, second_pool_if_needed
+from astromesh_adk._concurrency.database import second_pool_if_needed
 
 
 def tool_urls(*agents: Definition, secret: str | None = None) -> list[URLPattern]:
@@ -38,7 +38,7 @@ def tool_urls(*agents: Definition, secret: str | None = None) -> list[URLPattern
         if not isinstance(reply, Reply):
             body = request.read(MAX_BODY_BYTES + 1)
             if isinstance(request, ASGIRequest):  # an async tool belongs on the server's loop
-                with allowing_second_pool(), second_pool_if_needed():  # its queries come here
+                with second_pool_if_needed():  # its queries come here
                     reply = async_to_sync(calling_async.answer)(reply, body)
             else:
                 reply = calling_sync.answer(reply, body)
