@@ -155,13 +155,14 @@ class RunResult(Generic[OutputT]):
     def from_dict(cls, data: Mapping[str, Any], output_type: type[Any] | None = None) -> RunResult:
         """Returns the result that `to_dict` described.
 
-        `output` is plain JSON, unless `output_type` names the type to rebuild.
+        `output` is plain JSON. With `output_type`, it is read from the answer as the run did.
 
         Raises:
             ConfigurationError: `data` does not describe a result, or a later release wrote it.
         """
         import msgspec
 
+        from astromesh_adk._core.answers import value_in_answer
         from astromesh_adk._core.json import DECODE_ERRORS
         from astromesh_adk._core.schemas import validate
 
@@ -172,7 +173,10 @@ class RunResult(Generic[OutputT]):
                 )
         try:
             result = msgspec.convert(data, RunResult[Any])
-            if output_type:
+            if output_type and result.metadata.get("data") is not None:
+                # Not from `output`, which the type's own validators have already changed.
+                result.output = value_in_answer(result, output_type)
+            elif output_type:
                 result.output = validate(result.output, output_type)
         except DECODE_ERRORS as error:
             raise ConfigurationError(f"This is not a result from to_dict(): {error}") from None

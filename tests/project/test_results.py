@@ -7,6 +7,7 @@ import importlib.metadata
 import json
 import pickle
 
+import pydantic
 import pytest
 
 import astromesh_adk
@@ -41,6 +42,23 @@ def test_an_output_is_plain_json_unless_its_type_is_named():
     plain = {"total": "12345678901234567.89", "due": "2027-01-02"}
     assert RunResult.from_dict(data).output == plain
     assert RunResult.from_dict(data, Invoice).output == invoice
+
+
+class Price(pydantic.BaseModel):
+    cents: int = pydantic.Field(alias="Euros")
+    exact: decimal.Decimal
+
+    @pydantic.field_validator("cents")
+    @classmethod
+    def in_cents(cls, euros):
+        return euros * 100
+
+
+async def test_a_stored_output_is_validated_once_and_keeps_its_digits(mode, node):
+    query = '/say {"Euros": 3, "exact": 12345678901234567.89}'
+    result = await mode.run(Agent("echo"), query, output_type=Price)
+    rebuilt = RunResult.from_dict(through_json(result), Price).output
+    assert (rebuilt.cents, str(rebuilt.exact)) == (300, "12345678901234567.89")
 
 
 @pytest.mark.parametrize(
