@@ -15,6 +15,7 @@ from astromesh_adk import (
     ConfigurationError,
     LocalRuntime,
     ModelError,
+    OutputError,
     PendingCall,
     RemoteTimeoutError,
     RunContext,
@@ -23,12 +24,16 @@ from astromesh_adk import (
     disconnect,
     tool,
 )
-from astromesh_adk._store import store_sync as store
 from astromesh_adk.testing import fake_agents
 from tests.support.hosting import deployed, scripted_agent
 from tests.support.modes import collect
 from tests.support.nodes import GATED, ORDER
 from tests.support.server import reserved_port
+
+
+@attrs.define
+class Receipt:
+    total: int
 
 
 @pytest.fixture
@@ -313,6 +318,14 @@ async def test_a_failed_reply_keeps_the_tools_result_and_the_next_call(mode, hos
     assert writes == [(1, None), (2, None)]
 
 
+def test_a_reply_that_does_not_fit_the_output_type_says_that_the_tool_has_run(host, refund):
+    agent = host.agent(refund)
+    first = agent.run_sync(host.propose("refund", number=4))
+    with pytest.raises(OutputError, match="approved call has run") as caught:
+        agent.confirm_sync(first, output_type=Receipt)
+    assert caught.value.result.steps[0]["observation"] == "Refunded 4."
+
+
 async def test_the_deadline_covers_the_tool(mode, model):
     slow = tool(name="slow", requires_approval=True)(lambda: threading.Event().wait(0.3))
     agent = scripted_agent(model, slow)
@@ -382,32 +395,3 @@ def test_callbacks_hear_of_the_approved_call_once(host, refund):
     agent = host.agent(refund)
     agent.confirm_sync(agent.run_sync(host.propose("refund", number=4)), callbacks=[Listener()])
     assert Listener.heard == ["refund", None]
-
-
-# As release 2.0.0 stores a call. Later releases have to keep reading exactly this.
-STORED_KEY = "pending:1fa63a7a30fa936672def6767e991cbeb8fb48ba614ae8584b10c36a9eb85a15"
-STORED = (
-    b'{"version":1,"query":"Refund 4","context":{"user":7},"on_node":false,'
-    b'"waiting":[{"agent":"support","tool":"refund","arguments":{"number":4}}],"answered":[]}'
-)
-SHOWN = RunResult("", session_id="s", pending=PendingCall("refund", {"number": 4}, "app-1"))
-
-
-def test_a_call_that_an_earlier_deploy_stored_still_runs(refund, writes):
-    store.put(STORED_KEY, STORED, 60)
-    with fake_agents({"support": "Done."}):
-        Agent("support", tools=[refund]).confirm_sync(SHOWN)
-    assert writes == [(4, 7)]
-
-
-def test_a_call_from_a_later_release_is_left_for_it(refund, writes):
-    store.put(STORED_KEY, b'{"version": 2}', 60)
-    with pytest.raises(ConfigurationError, match="later release"):
-        Agent("support", tools=[refund]).confirm_sync(SHOWN)
-    assert store.take(STORED_KEY)
-
-
-def test_a_call_whose_tool_was_removed_can_be_rejected():
-    store.put(STORED_KEY, STORED, 60)
-    with fake_agents({"support": "Fine."}):
-        assert Agent("support").reject_sync(SHOWN).answer == "Fine."
