@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from astromesh_adk._batch.rules import Outcome
+from astromesh_adk._core.partial import partial_run
 from astromesh_adk._core.results import RunResult
 from astromesh_adk._http import retries
 from astromesh_adk.exceptions import (
@@ -136,7 +137,7 @@ def as_item_error(error: Exception | SystemExit) -> ADKError:
         raise error
     wrapped = ADKError(f"The agent's own code raised {type(error).__name__}: {error}")
     wrapped.__cause__ = error
-    wrapped.result = vars(error).pop("_partial_run", None)
+    wrapped.result = partial_run(error)
     return wrapped
 
 
