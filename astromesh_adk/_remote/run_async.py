@@ -119,7 +119,7 @@ class _NodeRun:
 
     def _is_unclear(self, result: RunResult) -> bool:
         """Returns whether only the trace can tell how a run on a socket ended."""
-        if result.answer.startswith(unfinished.GAVE_UP) or unserved.may_have_called_app(result):
+        if unfinished.may_have_given_up(result) or unserved.may_have_called_app(result):
             return True
         if self._human:
             return gate.has_notice(result.answer)
@@ -134,7 +134,7 @@ class _NodeRun:
             from astromesh_adk._remote.gate_async import note_shown  # loads the store
 
             await note_shown(self._endpoint, self._call.session_id, result.pending)
-        if unfinished.gave_up(result.answer, steps, trace):
+        if not result.blocked and unfinished.gave_up(result.answer, steps, trace):
             raise unfinished.out_of_iterations(self._call.agent.name, result)
 
     async def _chain_error(self, result: RunResult) -> ADKError | None:

@@ -8,11 +8,32 @@ from astromesh_adk._remote.traces import Step, Trace
 from astromesh_adk.exceptions import ModelError
 
 GAVE_UP = "Max iterations reached"
+# The roles in which a node's patterns ask their models.
+_ONE_LOOP_ROLES = ("default", "reasoner", "supervisor")
+_PART_ROLES = ("worker", "stage:")
 
 
 def gave_up(answer: str, steps: list[Step], trace: Trace | None = None) -> bool:
-    """Returns whether the node wrote this answer itself. A model can say the same words."""
-    return answer.startswith(GAVE_UP) and not traces.last_reply(steps, trace)
+    """Returns whether the agent ran out of iterations. A model can say the node's words too."""
+    if answer.startswith(GAVE_UP) and not traces.last_reply(steps, trace):
+        return True
+    return _left_a_part_undone(trace)
+
+
+def may_have_given_up(result: RunResult) -> bool:
+    """Returns whether a run on a WebSocket needs its trace read for `gave_up`."""
+    has_parts = any(entry["role"] not in _ONE_LOOP_ROLES for entry in result.by_model)
+    return (has_parts and bool(result.steps)) or result.answer.startswith(GAVE_UP)
+
+
+def _left_a_part_undone(trace: Trace | None) -> bool:
+    """Some patterns run a loop for each stage or subtask, and go on after one that gave up."""
+    last_calls = {
+        (role, call.get("input_messages")): call
+        for call in traces.attributes_of(trace, "llm.complete")
+        if (role := str(call.get("role"))).startswith(_PART_ROLES)
+    }
+    return any(call.get("tool_calls") for call in last_calls.values())
 
 
 def out_of_iterations(agent: str, result: RunResult) -> ModelError:

@@ -25,7 +25,7 @@ from astromesh_adk._store import store_sync as store
 from astromesh_adk._teams import members, progress
 from astromesh_adk._teams.progress import Paused, Progress, Turn
 from astromesh_adk._teams.team import Team
-from astromesh_adk.exceptions import ADKError, ConfigurationError, ToolError
+from astromesh_adk.exceptions import ADKError, ConfigurationError, OutputError, ToolError
 
 _GRACE_SECONDS = 0.5  # for a member that has timed out to say how far it got
 
@@ -65,10 +65,12 @@ class TeamRun:
             cause = error
         if decision and any(turn.result for turn in self._progress.turns):
             store.delete(self._key(decision.pending_id))
+        failed = self._progress.failure()
+        if failed and isinstance(failed.error, OutputError):
+            final = failed.result  # whose answer the caller will want to look at
         result = self._progress.result(final)
         result.latency_ms = self._deadline.elapsed() * 1000
         self._offer(result)
-        failed = self._progress.failure()
         if cause := (failed.error if failed else cause):
             if self._deadline.left() <= 0 and isinstance(cause, TimeoutError):
                 # A member knows only the time that it was left, and not who else is late.

@@ -1,9 +1,14 @@
 """A run that did not finish raises, and its error holds what there is."""
 
+import re
+
 import pytest
 
 from astromesh_adk import Agent, ConnectionLostError, ModelError, RemoteError, connect
+from astromesh_adk.testing import scripted_model
 from tests.support.gateway import gateway
+from tests.support.hosting import deployed, scripted_agent
+from tests.support.nodes import CLOCK
 from tests.support.server import event
 
 pytestmark = pytest.mark.usefixtures("node")
@@ -34,6 +39,27 @@ async def test_running_out_of_iterations(ask, name, query):
 )
 async def test_a_model_that_says_those_words_has_answered(ask, name, query):
     assert (await ask(query, Agent(name))).answer == WORDS
+
+
+@pytest.mark.parametrize("pattern", ["pipeline", "plan_and_execute", "parallel_fan_out"])
+async def test_a_stage_or_subtask_that_runs_out_of_iterations(ask, node, pattern):
+    loops = [True]
+
+    def script(messages):
+        is_first_part = re.match("Etapa «analyze»|Ejecutá|Responder", last_question(messages))
+        return "/call datetime_now {}\n" * 2 + "/loop" * loops[0] if is_first_part else "/say Done"
+
+    def last_question(messages):
+        return [message["content"] for message in messages if message["role"] == "user"][-1]
+
+    with scripted_model(script) as model:
+        agent = scripted_agent(model, CLOCK, pattern=pattern, max_iterations=2)
+        with deployed(node, agent):
+            with pytest.raises(ModelError, match="max_iterations") as caught:
+                await ask("hi", agent)
+            assert caught.value.result.answer == "Done"
+            loops[0] = False
+            assert (await ask("hi", agent)).answer == "Done"
 
 
 async def test_both_are_told_apart_when_a_gateway_hides_the_traces(ask, node):

@@ -16,6 +16,7 @@ from astromesh_adk import (
     ConfigurationError,
     LocalRuntime,
     ModelError,
+    OutputError,
     RemoteError,
     RemoteTimeoutError,
     RemoteUnavailableError,
@@ -309,6 +310,12 @@ async def test_typed_output_and_attachments_go_to_the_right_member(ask, local, m
     first, last = (request["messages"][-1]["content"] for request in model.requests)
     assert first[1]["type"] == "image_url"
     assert last == "a cat"
+
+
+async def test_an_output_that_does_not_fit_keeps_its_answer(ask):
+    with pytest.raises(OutputError, match="'b' failed") as caught:
+        await ask("q", AgentTeam("t", "pipeline", [adds("a"), adds("b")]), output_type=Score)
+    assert caught.value.result.answer == "q+a+b"
 
 
 async def test_callbacks_hear_of_each_model_call_once(ask, local):
