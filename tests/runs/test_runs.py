@@ -144,8 +144,8 @@ async def test_typed_output(ask):
     assert (await ask('/say {"score": 8}', Agent("echo", output_type=Score))).output == Score(8)
 
 
-async def test_a_mismatch_has_the_nodes_reason_and_the_result(mode):
-    with pytest.raises(OutputError, match="se esperaba integer") as caught:
+async def test_a_mismatch_has_a_reason_in_english_and_the_result(mode):
+    with pytest.raises(OutputError, match="(?i)expected.*int") as caught:
         await mode.run(Agent("scorer"), '/say {"score": "high"}', output_type=Score)
     assert pickle.loads(pickle.dumps(caught.value)).result.cost > 0
     with pytest.raises(OutputError, match="guardrail"):
