@@ -7,13 +7,13 @@ from typing import Any
 import attrs
 
 from astromesh_adk._agent.call import Call, new_call
-from astromesh_adk._agent.definition import AgentTool, Definition, tools_of
+from astromesh_adk._agent.definition import AgentTool, Definition
 from astromesh_adk._agent.fakes import FakeAgents
 from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._agent.targets import Target, default_runtime
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._guardrails.filters import read_guardrails
-from astromesh_adk._teams.team import Team
+from astromesh_adk._teams.team import Team, tools_beside
 from astromesh_adk.exceptions import ConfigurationError
 
 _USERS_METHODS = ("handle", "on_before_run", "on_after_run", "on_tool_call", "system_prompt_fn")
@@ -76,7 +76,7 @@ def with_tools(lead: Definition, tools: Sequence[AgentTool]) -> Definition:
     """Returns the lead with more tools, for one run. Its methods still act on the original."""
     equipped = object.__new__(type(lead))
     vars(equipped).update(vars(lead), **{name: getattr(lead, name) for name in _USERS_METHODS})
-    equipped.tools = [*tools_of(lead), *tools]
+    equipped.tools = [*tools_beside(lead, tools), *tools]
     return equipped
 
 

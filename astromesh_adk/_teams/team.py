@@ -116,12 +116,23 @@ def _names(agent: Definition) -> set[str]:
     return set().union(*map(_names, agent.members)) if isinstance(agent, Team) else {agent.name}
 
 
+def tools_beside(lead: Definition, for_members: Sequence[AgentTool]) -> list[Any]:
+    """Returns the lead's own tools, without any `member.as_tool()` that the team's replaces."""
+    given = [(tool.agent, tool.question.name) for tool in for_members]
+    return [
+        entry
+        for entry in tools_of(lead)
+        if not (isinstance(entry, AgentTool) and (entry.agent, entry.question.name) in given)
+    ]
+
+
 def _led(lead: Definition, others: list[Definition]) -> tuple[Definition, ...]:
     if isinstance(lead, Team):
         raise ConfigurationError(f"A team's lead needs a model, and {lead.name!r} is a team")
     if not others:
         raise ConfigurationError(f"The lead {lead.name!r} has no other member to hand over to")
-    own = [entry.question if isinstance(entry, AgentTool) else entry for entry in tools_of(lead)]
+    kept = tools_beside(lead, [AgentTool(member, None, None) for member in others])
+    own = [entry.question if isinstance(entry, AgentTool) else entry for entry in kept]
     names = {tool.name for tool in own if isinstance(tool, Tool)}
     for member in others:
         if (name := AgentTool(member, None, None).question.name) in names:

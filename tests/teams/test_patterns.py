@@ -110,6 +110,13 @@ async def test_a_supervisor_keeps_its_own_tools_and_counts_each_worker_once(ask,
     assert len(lead.tools) == 1
 
 
+async def test_a_supervisor_may_have_a_worker_as_a_tool_already(ask, local):
+    worker = local("a")
+    lead = local("lead", ask_for("a"), tools=[worker.as_tool()])
+    result = await ask("hi", AgentTeam("t", "supervisor", supervisor=lead, workers=[worker]))
+    assert [step["agent"] for step in result.steps] == ["a", "lead"]
+
+
 async def test_a_swarm_hands_over_once_with_the_conversation(mode, local, model):
     entry = local("entry", memory="in_memory")
     team = AgentTeam("t", "swarm", [adds("billing"), entry, adds("sales")], entry_agent=entry)
