@@ -9,7 +9,7 @@ from astromesh_adk.exceptions import ModelError
 
 GAVE_UP = "Max iterations reached"
 # The roles in which a node's patterns ask their models.
-_ONE_LOOP_ROLES = ("default", "reasoner", "supervisor")
+_ONE_LOOP_ROLES = ("", "default", "reasoner", "supervisor")
 _PART_ROLES = ("worker", "stage:")
 
 

@@ -31,6 +31,6 @@ async def execute(call: Call, sink: EventSink[StreamEvent] | None = None) -> Run
         if call.output_type:
             from astromesh_adk._run.output import read_output
 
-            result.output = read_output(result, call.output_type)
+            result.output = read_output(result, call.output_type, call.decision)
         await after_run(call, result, deadline, reader)
     return result

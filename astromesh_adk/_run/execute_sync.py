@@ -32,6 +32,6 @@ def execute(call: Call, sink: EventSink[StreamEvent] | None = None) -> RunResult
         if call.output_type:
             from astromesh_adk._run.output import read_output
 
-            result.output = read_output(result, call.output_type)
+            result.output = read_output(result, call.output_type, call.decision)
         after_run(call, result, deadline, reader)
     return result

@@ -145,7 +145,7 @@ async def test_typed_output(ask):
 
 
 async def test_a_mismatch_has_a_reason_in_english_and_the_result(mode):
-    with pytest.raises(OutputError, match="(?i)expected.*int") as caught:
+    with pytest.raises(OutputError, match="Expected `int`, got `str`") as caught:
         await mode.run(Agent("scorer"), '/say {"score": "high"}', output_type=Score)
     assert pickle.loads(pickle.dumps(caught.value)).result.cost > 0
     with pytest.raises(OutputError, match="guardrail"):
