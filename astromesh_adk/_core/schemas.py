@@ -29,7 +29,13 @@ def validate(data: Any, hint: Any) -> Any:
 
 def validate_json(text: str | bytes, hint: Any) -> Any:
     """As `validate`, but from JSON text, so that a `Decimal` keeps every digit."""
-    return validate(parse(text), hint)
+    data, schema = parse(text), _shape_of(hint).schema
+    fields = None if schema.get("required") else schema.get("properties")
+    value = validate(data, hint)
+    # Where every field has a default, any object would fit, such as {"result": {...}}.
+    if fields and isinstance(data, dict) and data and fields.keys().isdisjoint(data):
+        raise ValueError(f"Object has none of the fields {', '.join(fields)}")
+    return value
 
 
 @functools.lru_cache(maxsize=256)

@@ -152,6 +152,20 @@ async def test_a_union_of_classes(read):
     assert await read(FINAL, AsDataclass | Price) == AsDataclass(3)
 
 
+@pytest.mark.parametrize(
+    "kind",
+    [
+        dataclasses.make_dataclass("Loose", [("total", int, 0)]),
+        pydantic.create_model("Loose", total=(int, 0)),
+    ],
+)
+async def test_defaults_do_not_stand_in_for_an_answer_of_another_shape(read, kind):
+    assert (await read('{"total": 3, "note": "x"}', kind)).total == 3
+    assert (await read("{}", kind)).total == 0
+    with pytest.raises(OutputError, match="none of the fields total"):
+        await read('{"result": {"total": 3}}', kind)
+
+
 async def test_a_failed_assertion_is_an_output_error(read):
     with pytest.raises(OutputError, match="not positive"):
         await read('{"amount": -1}', Price)
