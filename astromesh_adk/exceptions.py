@@ -106,7 +106,7 @@ class OutputError(ADKError):
 
     Attributes:
         result: The finished run, with its answer and cost.
-        reason: Why it does not fit, in the node's words if it gave any.
+        reason: Why it does not fit.
     """
 
     result: RunResult
