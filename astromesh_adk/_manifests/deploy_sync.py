@@ -9,6 +9,7 @@ import attrs
 
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.shapes import Problem
+from astromesh_adk._http.encoding import request_target
 from astromesh_adk._http.secrets import restore_secrets, secrets_in
 from astromesh_adk._http.transport_sync import send
 from astromesh_adk._manifests import chains, references
@@ -92,6 +93,7 @@ class Deployer:
     def delete(self, name: str) -> models.NamedStatus:
         """Removes an agent, unless a chain names it."""
         operation = delete_agent.build(name)
+        request_target(operation)  # refuses a bad name before anything is read
         stored = self._stored([], self._statuses(), everyone=True)
         heads = [head for head in stored if name in chains.links(stored[head]).values()]
         if name in stored and (heads := sorted(set(heads) - {name})):
