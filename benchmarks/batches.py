@@ -102,18 +102,21 @@ def timed_job(size: int, checkpoint: Path | None) -> tuple[float, float]:
     return each, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
 
 
-def checkpoint_row(size: int) -> str:
+def checkpoint_rows() -> list[str]:
+    rows = []
     fresh = multiprocessing.get_context("spawn")
     with (
         tempfile.TemporaryDirectory() as folder,
         ProcessPoolExecutor(1, fresh, max_tasks_per_child=1) as pool,
     ):
-        path = Path(folder, "job.db")
-        (plain, _), (recorded, memory), (resumed, _) = pool.map(
-            timed_job, [size] * 3, [None, path, path]
-        )
-    figures = f"{plain:.3f} | {recorded:.3f} | {recorded - plain:.3f} | {resumed:.3f}"
-    return f"| {size:,} | {figures} | {math.ceil(memory)} |"
+        # With no checkpoint, nothing grows, so the smallest job gives the time for every size.
+        plain, _ = pool.submit(timed_job, SIZES[0], None).result()
+        for size in SIZES:
+            path = Path(folder, f"{size}.db")
+            (recorded, memory), (resumed, _) = pool.map(timed_job, [size] * 2, [path] * 2)
+            figures = f"{plain:.3f} | {recorded:.3f} | {recorded - plain:.3f} | {resumed:.3f}"
+            rows.append(f"| {size:,} | {figures} | {math.ceil(memory)} |")
+    return rows
 
 
 def main() -> None:
@@ -122,7 +125,7 @@ def main() -> None:
     cases.append((False, True, RATE))
     with ThreadPoolExecutor(len(cases)) as pool:  # they mostly wait, so they can share the machine
         limited = pool.map(lambda case: limited_row(*case, rows), cases)
-        recorded = list(map(checkpoint_row, SIZES))
+        recorded = checkpoint_rows()
     print(f"| A gateway that allows {RATE} a second | Answered | Of its rate | Requests refused |")
     print("|---|---:|---:|---:|", *limited, sep="\n")
     print("\n| Items | ms each | With a checkpoint | Its cost | Resumed | Peak MiB |")
