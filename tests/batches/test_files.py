@@ -129,6 +129,15 @@ def test_typed_output_gets_columns_of_its_own(batch, tmp_path):
     assert [row["output"] for row in written("out.jsonl")] == [None, {"stars": -4, "tags": ["a"]}]
 
 
+def test_a_proposed_write_is_in_the_output(batch, node, monkeypatch):
+    monkeypatch.setenv("ASTROMESH_URL", node.url)
+    queries = ["/say No", '/call shop_refund {"order": 7}']
+    batch("\n".join(map(json.dumps, queries)), file="in.jsonl", agent="proposer")
+    without, proposed = written()
+    assert without["proposals"] == ""
+    assert [each["arguments"] for each in json.loads(proposed["proposals"])] == [{"order": 7}]
+
+
 @pytest.mark.parametrize(
     "result",
     [

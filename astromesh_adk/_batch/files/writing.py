@@ -36,6 +36,7 @@ def outcome_cells(outcome: Outcome, is_typed: bool) -> Row:
     return {
         "answer": run.answer if run else None,
         **({"output": to_plain(run.output) if run else None} if is_typed else {}),
+        **({"proposals": to_plain(run.proposals)} if run and run.proposals else {}),
         "tokens_in": run.tokens.get("input") if run else None,
         "tokens_out": run.tokens.get("output") if run else None,
         "cost": round(run.cost, 10) if run and run.cost is not None else None,
@@ -50,7 +51,7 @@ def write_table(path: Path, table: Table, added: Sequence[Row]) -> None:
         added = _with_a_column_for_each_field(added)
     taken = set(map(plain, table.columns)) | set(table.columns)
     # The input may have an `answer` of its own, as a file of test cases does.
-    names = {name: unused(name, taken) for name in (added[0] if added else ())}
+    names = {name: unused(name, taken) for name in max(added, key=len, default={})}
     rows = (
         row | {names[name]: value for name, value in cells.items()}
         for row, cells in zip(table.rows, added, strict=True)
