@@ -12,6 +12,7 @@ from astromesh_adk._batch.rules import Batch, BatchItem, Outcome
 from astromesh_adk._batch.schedule import Phase, Schedule, Step
 from astromesh_adk._batch.workers_async import Workers
 from astromesh_adk._concurrency.tasks_asyncio import Source, iterate, sleep
+from astromesh_adk._concurrency.user_code_asyncio import call_user
 
 if TYPE_CHECKING:
     from astromesh_adk._batch.checkpoint import Checkpoint
@@ -38,7 +39,8 @@ async def run_each(
     batch: Batch, items: Source[BatchItem], kept: dict[int, Outcome] | None = None
 ) -> AsyncGenerator[tuple[int, Outcome], None]:
     """Yields each outcome with its index. The workers also put theirs in `kept` at once."""
-    budget = Budget(batch)
+    # The price list is slow to load, and would hold up other tasks.
+    budget: Budget = await call_user(lambda: Budget(batch)) if batch.max_cost else Budget(batch)
     with ExitStack() as stack:
         checkpoint = await _open_checkpoint(batch)
         if checkpoint:
