@@ -55,6 +55,7 @@ def test_ctrl_c_keeps_what_was_done(serve, loop):
         ("asyncio.run(interrupter.run_many(queries, 1))", "error.__context__"),
     ],
 )
+@pytest.mark.slow
 def test_ctrl_c_in_run_many_hands_over_what_finished(run, holder):
     script = f"""
         import asyncio, signal, threading, time

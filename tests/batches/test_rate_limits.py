@@ -104,6 +104,7 @@ async def test_a_known_rate_is_never_passed(mode, serve):
     assert all(at - started >= count / 50 for count, at in enumerate(gateway.passed))
 
 
+@pytest.mark.slow
 async def test_retry_after_holds_back_the_whole_batch(mode, serve):
     arrivals = {}
 
@@ -142,6 +143,7 @@ async def test_a_429_that_never_lifts_stops_the_batch(mode, serve, impatient, he
     assert len(server.requests) < 100
 
 
+@pytest.mark.slow
 async def test_an_old_failure_does_not_shorten_the_wait_for_a_new_one(mode, serve, impatient):
     async def slow_input():
         yield "early"
@@ -160,6 +162,7 @@ async def test_an_item_that_is_always_refused_fails_alone(mode, serve, impatient
     assert answers(others) == numbers(10)
 
 
+@pytest.mark.slow
 async def test_a_limit_on_runs_at_once_is_waited_for_however_long_they_take(mode, serve, impatient):
     slot = threading.Lock()
 

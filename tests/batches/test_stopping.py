@@ -260,6 +260,7 @@ def on_provider(name, provider, **fields):
     return Agent(name, "vllm/x", model_config={"endpoint": provider.url}, **fields)
 
 
+@pytest.mark.slow
 async def test_the_trace_of_an_earlier_try_does_not_clear_a_later_one(mode, serve, short_lock):
     def replicas(peer):
         if peer.method == "POST":
@@ -272,6 +273,7 @@ async def test_the_trace_of_an_earlier_try_does_not_clear_a_later_one(mode, serv
     assert sum(request.method == "POST" for request in server.requests) == 2
 
 
+@pytest.mark.slow
 async def test_a_lock_that_never_lifts_stops_the_batch(mode, serve, short_lock, impatient):
     server = serve(refuse(502, LOCKED))
     outcomes = await mode.run_many(ECHO, numbers(500), 4)
