@@ -3,6 +3,12 @@ docs_dir: docs/reference
 site_dir: dist/reference
 use_directory_urls: false
 strict: true
+nav:
+  - index.md
+  - integrations.md
+  - streaming.md
+  - node-client.md
+  - testing.md
 plugins:
   - search
   - mkdocstrings:
@@ -13,6 +19,7 @@ plugins:
             docstring_style: google
             docstring_options:
               warn_missing_types: false
+            extensions: [scripts/reference.py]
             inherited_members: true
             members_order: source
             merge_init_into_class: true
