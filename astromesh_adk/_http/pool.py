@@ -47,7 +47,7 @@ class Pool:
         return None
 
     def give(self, item: Poolable, route: Route, purpose: Hashable = None) -> None:
-        self._idle[item] = time.monotonic(), route, purpose
+        self._idle[item] = time.time(), route, purpose
         if len(self._idle) > MAX_IDLE:
             self._trim()
 
@@ -64,9 +64,11 @@ class Pool:
         return self._idle.pop(item, None) is not None
 
     def _trim(self) -> None:
-        too_old = time.monotonic() - self._seconds
+        now = (
+            time.time()
+        )  # the monotonic clock stops while a laptop sleeps, and the node's does not
         for item, (given, _, _) in self._idle.copy().items():
-            if given >= too_old and len(self._idle) <= MAX_IDLE:
+            if abs(now - given) <= self._seconds and len(self._idle) <= MAX_IDLE:
                 break
             if self._claim(item):
                 item.hang_up()

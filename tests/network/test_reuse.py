@@ -4,6 +4,7 @@ import asyncio
 import socket
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -256,12 +257,14 @@ async def test_a_query_that_crossed_the_nodes_restart_goes_on_a_new_socket(turn,
     assert turns(server) == [0, 1, 0]
 
 
-async def test_an_old_socket_is_closed_politely(mode, turn, serve_either, monkeypatch):
+async def test_a_socket_from_before_a_sleep_is_closed_politely(
+    mode, turn, serve_either, monkeypatch
+):
     frames = []
     serve_either(in_turn(answer_then(lambda peer: frames.append(peer.read_frame())), echo))
     await turn("one")
-    later = time.monotonic() + pool.SOCKET_IDLE_SECONDS
-    monkeypatch.setattr(pool, "time", type("Clock", (), {"monotonic": lambda: later}))
+    later = time.time() + pool.SOCKET_IDLE_SECONDS
+    monkeypatch.setattr(pool, "time", SimpleNamespace(monotonic=time.monotonic, time=lambda: later))
     assert await turn("two") == "two"
     await eventually(mode, lambda: frames)
     assert frames == [(CLOSE, b"\x03\xe8")]
