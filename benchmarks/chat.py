@@ -1,8 +1,9 @@
 """2,000 chats that are open at once on one uvicorn worker: memory for each, and what is left.
 
 A canned node sends each chat a thought and a tool call, and holds the answer until all are open.
-What is left afterwards is the store's record of each turn, which expires. The allocator keeps
-freed pages for the next round, so the blocks that Python holds show more than its size does.
+What is left afterwards is the store's record of each turn, which expires, and up to 100 idle
+sockets. CPython keeps a 1 MiB arena while any object in it lives, and uses it again in the next
+round. So the count of live blocks shows what came back, and the process's size does not.
 It runs on Linux only, as memory is read from /proc.
 """
 
@@ -14,7 +15,9 @@ import os
 import resource
 import socket
 import sys
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 from starlette.applications import Starlette
 from starlette.responses import PlainTextResponse
@@ -23,6 +26,9 @@ from websockets.asyncio.server import serve
 from websockets.exceptions import ConnectionClosed
 
 from astromesh_adk import Agent, connect
+from astromesh_adk._chat.records import MESSAGE_SECONDS
+from astromesh_adk._store import backends
+from astromesh_adk._store import store_async as store
 from astromesh_adk.contrib.asgi import chat_app
 
 STREAMS = int(os.environ.get("STREAMS", 2000))
@@ -45,8 +51,16 @@ def worker_app():
         gc.collect()
         return PlainTextResponse(f"{saved} {sys.getallocatedblocks()}")
 
+    async def expire(request):
+        """Puts the store's clock an hour ahead."""
+        backends.time = SimpleNamespace(monotonic=lambda: time.monotonic() + MESSAGE_SECONDS)
+        await store.get("any key")
+        return PlainTextResponse("")
+
     chat = chat_app(Agent("a"), owner=owner, protocol="vercel", on_result=save)
-    return Starlette(routes=[Route("/state", state), Mount("/chat", chat)])
+    return Starlette(
+        routes=[Route("/state", state), Route("/expire", expire), Mount("/chat", chat)]
+    )
 
 
 class Node:
@@ -129,6 +143,7 @@ async def one_round(worker, node, name, count):
 async def measure(worker, node):
     await one_round(worker, node, "warm-up", 20)
     (saved_before, blocks_before), before = await worker.state(), worker.kilobytes()
+    first_blocks, most_blocks = blocks_before, 0
     print(f"{STREAMS:,} streams in each round. The worker starts at {before / 1000:.0f} MB.\n")
     print(
         "| Round | Answered | Saved | kB for each open stream | CPU ms for each | MB afterwards "
@@ -148,7 +163,13 @@ async def measure(worker, node):
             f"| {(blocks - blocks_before) / STREAMS:.0f} "
             f"| {worker.descriptors()} |"
         )
-        saved_before, blocks_before = saved, blocks
+        saved_before, blocks_before, most_blocks = saved, blocks, max(most_blocks, open_blocks)
+    await rest_of(*await request(worker.port, "GET /expire"))
+    _, blocks = await worker.state()
+    print(
+        f"\nPython held {first_blocks:,} blocks at the start and {most_blocks:,} at the most. Once "
+        f"the records had expired, it held {blocks:,}, in {worker.kilobytes() / 1000:.0f} MB."
+    )
 
 
 async def main():

@@ -210,6 +210,7 @@ def test_a_call_that_was_saved_as_the_docs_say_can_be_approved_on_a_later_visit(
     page.open(history=[message])
     until(lambda: page["texts"][-1] == "Later" and not page["busy"])
     page.do("decide", True)
+    page.do("send")
     page.settle(3)
     assert page["tools"] == [["refund", "completed", {"number": 7}]]
     assert len(page.refunds()) == 1

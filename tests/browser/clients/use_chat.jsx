@@ -30,6 +30,7 @@ function Chat() {
       chat.sendMessage({ text, files });
     },
     decide: (approved) => chat.addToolApprovalResponse({ id: asked.approval.id, approved }),
+    send: () => void chat.sendMessage(),
     stop: () => fetch(`${api}${id}/stop`, { method: "POST", headers }).then(() => {}),
   };
   return null;
