@@ -66,7 +66,7 @@ class Pool:
     def _trim(self) -> None:
         now = (
             time.time()
-        )  # the monotonic clock stops while a laptop sleeps, and the node's does not
+        )  # the monotonic clock would not count a laptop's sleep
         for item, (given, _, _) in self._idle.copy().items():
             if abs(now - given) <= self._seconds and len(self._idle) <= MAX_IDLE:
                 break
