@@ -98,11 +98,5 @@ class Budget:
 
 
 def _unpriced_in(run: RunResult) -> list[str]:
-    names = [
-        str(entry.get("model"))
-        for entry in run.by_model
-        # A node's 0 for a model that it does not recognize does not mean that the model is free.
-        if entry.get("cost") is None
-        or (entry.get("provider") == "openai_compat" and not entry.get("cost"))
-    ]
+    names = [str(entry.get("model")) for entry in run.by_model if entry.get("cost") is None]
     return names or ([run.model or "the model"] if run.cost is None else [])
