@@ -136,10 +136,10 @@ async def test_the_context_keeps_its_types_everywhere(mode, host, in_team):
 
 
 def test_a_stream_keeps_the_context_that_it_was_given(on_node):
-    context = {"user": types.MappingProxyType(user := {"id": 7}), "note": mark_safe("<b>")}
+    context = {"user": (types.MappingProxyType(user := {"id": 7}),), "note": mark_safe("<b>")}
     stream = on_node.agent(whoami).stream_sync(on_node.call("whoami"), context=context)
     user["id"] = 8
-    assert observed(list(stream)[-1].result)["context"] == {"user": {"id": 7}, "note": "<b>"}
+    assert observed(list(stream)[-1].result)["context"] == {"user": [{"id": 7}], "note": "<b>"}
 
 
 async def test_a_worker_that_cannot_make_the_context_fails_the_run(mode, on_node, monkeypatch):
