@@ -4,7 +4,6 @@ A value that JSON would change becomes `{"$type": name, "value": ...}`. Pending 
 this form, so later releases have to keep reading it.
 """
 
-import copy
 import pkgutil
 from collections.abc import Mapping
 from datetime import datetime
@@ -54,10 +53,12 @@ def unpack(packed: Any) -> Any:
 
 
 def copied(value: Any) -> Any:
-    """Returns a deep copy. `copy.deepcopy` alone would refuse a read-only mapping."""
+    """Copies the containers at any depth. `copy.deepcopy` would refuse a read-only mapping."""
     if isinstance(value, Mapping):
         return {key: copied(item) for key, item in dict(value).items()}
-    return list(map(copied, value)) if isinstance(value, list) else copy.deepcopy(value)
+    if isinstance(value, list):
+        return list(map(copied, value))
+    return type(value)(map(copied, value)) if type(value) in _CONTAINERS.values() else value
 
 
 def _pack(value: Any, name: str) -> Any:
