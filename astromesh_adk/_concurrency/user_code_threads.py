@@ -5,7 +5,7 @@ import functools
 import inspect
 import threading
 import types
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Generator
 from concurrent.futures import Future
 from typing import Any
 
@@ -22,11 +22,23 @@ _helper: contextvars.ContextVar[tuple[int, Callable[[ThreadCall], None]] | None]
 )
 
 
+class _CalledWhenAwaited:
+    """A coroutine that a stopped run never starts would warn that it was never awaited."""
+
+    def __init__(self, function: Callable[[], Awaitable[Any]]) -> None:
+        self._function = function
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        return self._function().__await__()
+
+
 def call_user(
     function: Callable[[], Any], hand_over: Callable[[ThreadCall], None] | None = None
 ) -> Any:
     """Calls it in this thread, unless `hand_over` gives it to another."""
     time_left()
+    if inspect.iscoroutinefunction(function):
+        function = functools.partial(_CalledWhenAwaited, function)
     # A handler that holds a connection shares it, or enough of them would starve their own tools.
     if hand_over is None or (hand_over is not ThreadCall.start and open_connections()):
         value, hand_over = call_and_release(function), None
