@@ -30,6 +30,7 @@ class Known(NamedTuple):
 
 _known: OrderedDict[Hashable, Known] = OrderedDict()
 _last_runs: dict[str, float] = {}
+silent_nodes: set[str] = set()  # the URLs whose last look-up got no answer at all
 
 
 def key(endpoint: Endpoint, agent: str) -> Hashable:

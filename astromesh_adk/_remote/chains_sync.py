@@ -5,17 +5,20 @@ import functools
 import logging
 from collections.abc import Hashable
 
-from astromesh_adk._concurrency.tasks_threads import Signal, Worker, sleep
+from astromesh_adk._concurrency.tasks_threads import Signal, Worker, sleep, within
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._http.retries import Attempts, retry_rules
 from astromesh_adk._http.tcp_threads import current_pools
 from astromesh_adk._remote import chains
 from astromesh_adk._remote.lookups_sync import LOOK_UP_SECONDS, is_refusal, look_up
-from astromesh_adk.exceptions import ADKError, RemoteError
+from astromesh_adk.exceptions import ADKError, RemoteError, RemoteTimeoutError
 from astromesh_node_api.api.agents import get_chain
+from astromesh_node_api.api.system import get_health
 
 logger = logging.getLogger("astromesh_adk")
+
+_HEALTH_SECONDS = 2.0
 
 # The look-ups under way, so that a thousand streams that start together make one.
 _asking: dict[Hashable, Signal] = {}
@@ -40,10 +43,32 @@ def has_chain(
     return known.has_chain
 
 
+def is_deaf(endpoint: Endpoint) -> bool:
+    """Returns whether the node has answered neither a look-up nor, just now, a health check.
+
+    Over HTTP, such a node would pass for one that is at work on the run, until the deadline.
+    """
+    if endpoint.url not in chains.silent_nodes:
+        return False
+    try:
+        with within(Deadline(_HEALTH_SECONDS, endpoint.url)):
+            look_up(endpoint, get_health.build(), may_repeat=lambda error: False)
+    except RemoteError as error:
+        if isinstance(error, RemoteTimeoutError):
+            return True
+    chains.silent_nodes.discard(endpoint.url)
+    return False
+
+
 def has_gained_chain(endpoint: Endpoint, agent: str, deadline: Deadline) -> bool:
     """Returns whether a run that took the WebSocket should not have."""
     key = chains.key(endpoint, agent)
-    if (known := chains.recall(key)) and known.is_old() and known.has_chain is False:
+    known = chains.recall(key)
+    if known is None and endpoint.url in chains.silent_nodes:  # but it has answered now
+        _wait_for_answer(endpoint, agent, deadline)
+        if (known := chains.recall(key)) is None:
+            chains.remember(key, False)  # a gateway lets only the WebSocket through
+    elif known and known.is_old() and known.has_chain is False:
         _wait_for_answer(endpoint, agent, deadline)
         known = chains.recall(key)
     return bool(known and known.has_chain)
@@ -96,6 +121,9 @@ def _ask(endpoint: Endpoint, agent: str, before: bool | None) -> bool | None:
     retry_rules.set(Attempts)  # or a batch would count this request as one of its runs
     try:
         look_up(endpoint, get_chain.build(agent), may_repeat=lambda error: False)
+    except RemoteTimeoutError:
+        chains.silent_nodes.add(endpoint.url)
+        raise
     except RemoteError as error:
         if "does not declare spec.chain" in str(error.detail):
             return False

@@ -14,7 +14,7 @@ from astromesh_adk._http.encoding import in_session
 from astromesh_adk._http.transport_sync import fetch
 from astromesh_adk._observer.audience import wants_node_trace
 from astromesh_adk._remote import chains, gate, replies, requests, traces, unfinished
-from astromesh_adk._remote.chains_sync import has_chain, has_gained_chain
+from astromesh_adk._remote.chains_sync import has_chain, has_gained_chain, is_deaf
 from astromesh_adk._remote.lookups_sync import own_trace
 from astromesh_adk._remote.traces import Step, Trace
 from astromesh_adk.exceptions import ADKError, RemoteError
@@ -50,7 +50,8 @@ def _send(
         requests.check_for_chain(call)
     if chained or not frame:
         return run.over_http()
-    if chained is None and call.via == "auto" and not call.attachments:
+    may_take_http = call.via == "auto" and not call.attachments
+    if chained is None and may_take_http and not is_deaf(endpoint):
         # When in doubt, HTTP runs a chain if there is one, and its reply tells us for next time.
         try:
             return run.over_http()
@@ -97,7 +98,7 @@ class _NodeRun:
             steps = (traces.steps_in(trace) if trace else None) or steps
         self._judge(result, steps, trace)
         if has_gained_chain(endpoint, call.agent.name, self._deadline):
-            what = f"ran {call.agent.name!r} without the chain that it has gained"
+            what = f"ran {call.agent.name!r} without its chain"
             failure = errors.reported_error(endpoint, what, "the next call will run the chain")
             failure.result = result
             raise failure

@@ -23,6 +23,7 @@ KEY = "key-for-this-run-only"
 def no_chain_is_known(monkeypatch):
     """A later test's server can get an earlier one's port."""
     monkeypatch.setattr(chains, "_known", type(chains._known)())
+    monkeypatch.setattr(chains, "silent_nodes", set())
 
 
 def age_what_is_known(seconds):
@@ -207,6 +208,25 @@ async def test_a_look_up_that_hangs_leaves_time_for_the_run(mode, serve):
     assert (await streamed(mode, "echo", timeout=3)).answer == "hi"
 
 
+@pytest.mark.slow
+async def test_a_gateway_that_hangs_only_on_the_look_up_still_runs_the_chain(mode, node):
+    with gateway(node.url, lambda peer: is_look_up(peer) and peer.wait_for_hangup()) as front:
+        connect(front.url)
+        assert (await streamed(mode, "chained")).metadata["chain"]["status"] == "completed"
+
+
+@pytest.mark.slow
+async def test_a_node_that_wakes_up_after_the_look_up_does_not_drop_the_chain(mode, node):
+    def asleep(peer):
+        return "socket" not in kinds(front) and peer.wait_for_hangup()
+
+    with gateway(node.url, asleep) as front:
+        connect(front.url)
+        with pytest.raises(RemoteError, match="without its chain"):
+            await streamed(mode, "chained")
+        assert (await streamed(mode, "chained")).metadata["chain"]["status"] == "completed"
+
+
 @pytest.mark.parametrize("failure", [None, KeyError("unexpected"), httpx.ReadError("reset")])
 async def test_a_mock_of_only_the_run_route(mode, serve, failure):
     server = serve()
@@ -229,7 +249,7 @@ async def test_an_agent_that_gains_a_chain_while_it_is_not_in_use(mode, serve, m
     await mode.run(Agent("echo"), "hi")
     age_what_is_known(3600)
     if warm:
-        with pytest.raises(RemoteError, match="without the chain") as caught:
+        with pytest.raises(RemoteError, match="without its chain") as caught:
             await streamed(mode, "echo")
         assert caught.value.result.answer == "hi"
     else:
