@@ -101,6 +101,7 @@ class SingleConnectionTransport(httpx.HTTPTransport):
         return not self.connection.network_stream or has_gone_stale(self.connection.network_stream)
 
     def drop(self) -> None:
+        self.connection.response.body.clear()  # the parser is in a cycle, so it is freed late
         if self.connection.network_stream:
             self.connection.network_stream.drop()
 

@@ -64,9 +64,7 @@ class Pool:
         return self._idle.pop(item, None) is not None
 
     def _trim(self) -> None:
-        now = (
-            time.time()
-        )  # the monotonic clock would not count a laptop's sleep
+        now = time.time()  # the monotonic clock would not count a laptop's sleep
         for item, (given, _, _) in self._idle.copy().items():
             if abs(now - given) <= self._seconds and len(self._idle) <= MAX_IDLE:
                 break

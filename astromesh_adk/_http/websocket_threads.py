@@ -1,6 +1,7 @@
 """A WebSocket over a stream, spoken by `websocket-client`."""
 
 import io
+import re
 from collections.abc import Iterable
 from typing import Any
 from urllib.parse import urlsplit
@@ -10,17 +11,41 @@ import websocket
 
 from astromesh_adk._core.chunks import new_id
 from astromesh_adk._http.frames import Frame, FrameTooLarge, Refusal
+from astromesh_adk._http.http11 import ResponseParser
 from astromesh_adk._http.sockets import READ_BYTES
 from astromesh_adk._http.tls_sync import Stream
 
-_MAX_HANDSHAKE_BYTES = 2**20
+_MAX_REFUSAL_BYTES = 2**20
+_UPGRADE_HEAD = re.compile(rb"(?s)\A.*?/1\.\d +101.*?\n\r?\n")
+_UPGRADE_HEADERS = b"connection", b"upgrade", b"sec-websocket-accept"
+
+
+class _Refused(Exception):
+    def __init__(self, refusal: Refusal) -> None:
+        self.refusal = refusal
+
+
+def _read_upgrade(stream: Stream) -> bytes:
+    """Returns the handshake's response with only the headers that the library has to check.
+
+    It would follow a redirect, keep cookies for the whole process, and raise on an unusual one.
+    """
+    response, data = ResponseParser(), bytearray()
+    while not response.complete and len(data) < _MAX_REFUSAL_BYTES:
+        response.feed(piece := stream.read())
+        data += piece
+    if response.status != 101:
+        named = {name.decode(): value.decode("latin-1") for name, value in response.headers}
+        raise _Refused(Refusal(response.status, named, b"".join(response.body)))
+    lines = [b"%b: %b\r\n" % pair for pair in response.headers if pair[0] in _UPGRADE_HEADERS]
+    return b"HTTP/1.1 101\r\n%b\r\n%b" % (b"".join(lines), _UPGRADE_HEAD.sub(b"", data, 1))
 
 
 class _LimitedSocket:
     """What the library takes for a socket. It has no buffer or size limit of its own."""
 
     def __init__(self, stream: Stream) -> None:
-        self.allowance = _MAX_HANDSHAKE_BYTES
+        self.allowance = 0
         self._stream = stream
         self._buffer, self._size = io.BytesIO(), 0
 
@@ -29,7 +54,7 @@ class _LimitedSocket:
             return data
         if self.allowance < 0:
             raise FrameTooLarge
-        self._fill(self._stream.read())
+        self._fill(self._stream.read() if self._size else _read_upgrade(self._stream))
         return self._buffer.read(size)
 
     def has_input(self) -> bool:
@@ -76,15 +101,12 @@ class WebSocket:
                 header=dict(headers),
                 socket=self._socket,
                 suppress_origin=True,
-                redirect_limit=0,
             )
-        except websocket.WebSocketBadStatusException as error:
-            return Refusal(error.status_code, error.resp_headers or {}, error.resp_body or b"")
-        except (websocket.WebSocketException, FrameTooLarge, ValueError) as error:
-            if not self._client.handshake_response:
-                raise httpcore.RemoteProtocolError(error) from None
-        response = self._client.handshake_response
-        return None if response.status == 101 else Refusal(response.status, response.headers, b"")
+        except _Refused as refused:
+            return refused.refusal
+        except websocket.WebSocketException as error:
+            raise httpcore.RemoteProtocolError(error) from None
+        return None
 
     def send(self, text: bytes) -> None:
         self._client.send(text)

@@ -337,6 +337,12 @@ async def test_nothing_of_one_connection_reaches_another(ask, serve):
     assert not server.requests[1].headers.keys() & {"cookie", "x-tenant", "x-api-key"}
 
 
+async def test_a_gateways_unusual_cookie_is_ignored(ask, serve):
+    cookie = {"Set-Cookie": "ann@example.com=1; Path=/"}
+    serve(lambda peer: peer.answer(peer.accept(cookie), cookie))
+    assert (await ask()).answer == "hi"
+
+
 async def test_a_proxy_that_refuses(ask, serve):
     proxy = serve(lambda peer: peer.respond(407))
     connect(dead_url().replace("http", "https"), proxy=proxy.url.replace("//", "//me:p%40ss@"))

@@ -165,8 +165,9 @@ async def test_a_refused_connection_is_retried(ask, serve, caplog):
     assert len(servers[0].requests) == 1
 
 
-async def test_a_hangup_during_the_handshake_sent_nothing(mode, serve):
-    serve(lambda peer: None)
+@pytest.mark.parametrize("reply", [b"", b"\r\n", b"SSH-2.0\r\n"])
+async def test_a_hangup_during_the_handshake_sent_nothing(mode, serve, reply):
+    serve(lambda peer: peer.send(reply))
     with pytest.raises(RemoteUnavailableError):
         await collect(mode.stream(Agent("a"), "hi"))
 

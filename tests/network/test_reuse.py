@@ -257,9 +257,7 @@ async def test_a_query_that_crossed_the_nodes_restart_goes_on_a_new_socket(turn,
     assert turns(server) == [0, 1, 0]
 
 
-async def test_a_socket_from_before_a_sleep_is_closed(
-    mode, turn, serve_either, monkeypatch
-):
+async def test_a_socket_from_before_a_sleep_is_closed(mode, turn, serve_either, monkeypatch):
     frames = []
     serve_either(in_turn(answer_then(lambda peer: frames.append(peer.read_frame())), echo))
     await turn("one")
