@@ -249,7 +249,7 @@ async def test_connecting_has_ten_seconds(mode):
         urls = [f"{scheme}://127.0.0.1:{deaf.getsockname()[1]}" for scheme in ("https", "http")]
         secure.bind(urls[0], verify=False)
         plain.bind(urls[1])
-        stream = mode.stream(plain, "hi", via="websocket", timeout=60)
+        stream = mode.stream(plain, "hi", timeout=60)
         calls = lambda: mode.run(secure, "hi", timeout=60), lambda: collect(stream)
         assert await mode.gather(map(failure, calls)) == urls
 
