@@ -67,6 +67,8 @@ class Budget:
             return
         if run.by_model and not any(run.tokens.values()):
             self._cannot_count = f"{run.model} reports no usage, so no budget can be kept"
+        elif run.metadata.get("chain"):
+            self._cannot_count = "a node reports no usage for a chain, so no budget can be kept"
         elif self._max_cost < math.inf and (names := _unpriced_in(run)):
             self._cannot_count = (
                 f"max_cost cannot be kept: {', '.join(names)} has no known price. Use max_tokens."

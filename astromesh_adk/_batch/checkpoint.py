@@ -128,7 +128,7 @@ class Checkpoint:
             execute("UPDATE job SET agent = ?, target = ?, definition = ?", job)
             return
         if stored[:2] == job[:2]:
-            owner = f"{job[0]!r} with another model, prompt, tools or output type"
+            owner = f"{job[0]!r} with another model, prompt, tools, output type or connections"
         else:
             owner = f"{stored[0]!r} ({stored[1]}), not {job[0]!r} ({job[1]})"
         raise ConfigurationError(

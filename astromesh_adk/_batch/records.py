@@ -21,6 +21,7 @@ from astromesh_adk._batch.rules import Item, Outcome
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.json import ENCODE_ERRORS, simplify, to_plain
 from astromesh_adk._core.results import RunResult
+from astromesh_adk._http.secrets import hide_secrets
 from astromesh_adk._run.output import read_output
 from astromesh_adk._teams.team import Team
 from astromesh_adk._tools.tool import Tool
@@ -34,7 +35,9 @@ def describe_job(call: Call) -> tuple[str, str, str]:
     output_type = call.output_type
     output = output_type.__name__ if isinstance(output_type, type) else output_type is not None
     agents = [_describe_agent(agent, target) for agent, target in participants(call)]
-    return call.agent.name, _place(call.target), _digest([output, agents])
+    # Without their secrets, which a job may renew before it resumes.
+    connections = [hide_secrets(call.connections)] if call.connections else []
+    return call.agent.name, _place(call.target), _digest([output, agents, *connections])
 
 
 def _describe_agent(agent: Definition, target: Target) -> list[Any]:

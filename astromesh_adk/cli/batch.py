@@ -6,6 +6,7 @@ import contextlib
 import sys
 import time
 from collections.abc import Callable, Iterator
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -99,7 +100,7 @@ def _items(table: Table, options: argparse.Namespace) -> list[dict[str, Any]]:
 
 def _text(cell: object) -> Any:
     """An empty cell is a missing value, and a number in a file stands for its digits."""
-    return str(cell) if type(cell) in (int, float) else cell or None
+    return str(cell) if type(cell) in (int, float, Decimal) else cell or None
 
 
 @contextlib.contextmanager

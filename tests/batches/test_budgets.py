@@ -137,3 +137,10 @@ async def test_an_unknown_cost_suits_a_token_budget_and_the_bar(mode, capsys):
         outcomes = await mode.run_many(ECHO, numbers(5), progress=True, max_tokens=20)
     assert [type(outcome) for outcome in outcomes] == [RunResult] * 2 + [ADKError] * 3
     assert "failed=3, cost=unknown" in capsys.readouterr().err
+
+
+async def test_a_budget_is_refused_for_a_chain_whose_links_report_no_usage(mode, node):
+    first, *rest = await mode.run_many(Agent("chained"), numbers(3), max_tokens=10_000)
+    assert first.metadata["chain"]["links"]
+    assert [type(error) for error in rest] == [ConfigurationError] * 2
+    assert "no usage for a chain" in str(rest[0])

@@ -434,3 +434,16 @@ def test_format_1_names_a_node_and_a_team_as_it_always_has(path):
     described = '[false,[["team","pipeline",["member"]],["member","https://node.example.com"]]]'
     digest = hashlib.sha256(described.encode()).hexdigest()
     assert rows(path, "SELECT * FROM job") == [("team", "local", digest)]
+
+
+async def test_other_connections_are_another_job_but_a_renewed_secret_is_not(mode, serve, path):
+    def run(url, token):
+        connections = {"erp": {"base_url": url, "access_token": token}}
+        return mode.run_many(ECHO, ["q"], checkpoint=path, connections=connections)
+
+    server = serve()
+    first = await run("https://acme.example.com", "old-secret")
+    assert await run("https://acme.example.com", "new-secret") == first
+    with pytest.raises(ConfigurationError, match="or connections"):
+        await run("https://other.example.com", "new-secret")
+    assert len(server.requests) == 1

@@ -299,3 +299,13 @@ def test_ctrl_c_says_how_to_go_on_and_a_terminal_gets_a_bar(server, tmp_path):
     a, stuck, b = written()
     assert (a["answer"], b["answer"]) == ("a", "b")
     assert "may have happened" in stuck["error"]
+
+
+def test_a_long_number_keeps_its_digits(batch, server, tmp_path):
+    line = '{"query":"q","total":12345678901234567.89,"parts":[1e400,0.10000000000000001]}'
+    for output in ("out.jsonl", "out.csv"):
+        batch(line, file="in.jsonl", output=output)
+    context = {"total": "12345678901234567.89", "parts": ["1E+400", 0.1]}
+    assert server.requests[0].json["context"] == context
+    assert (tmp_path / "out.jsonl").read_text().startswith(f'{line[:-1]}, "answer": "q"')
+    assert written("out.csv")[0]["total"] == "12345678901234567.89"

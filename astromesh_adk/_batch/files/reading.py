@@ -6,6 +6,7 @@ import itertools
 import json
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
 
 from astromesh_adk._batch.files.table import Row, Table, is_json_lines, plain, unused
@@ -39,13 +40,15 @@ def read_table(path: Path, query_column: str, encoding: str | None) -> Table:
 
 def _parse_json_lines(text: str, query_column: str) -> Table:
     rows: list[Row] = []
+    lines = {}
+    decode = json.JSONDecoder(parse_float=_exact_number).decode
     for number, line in enumerate(text.split("\n"), 1):
         line = line.strip().removeprefix("\ufeff")
         if not line or line.startswith("```"):  # as pasted from a chat
             continue
         try:
-            row = json.loads(line)
-        except (ValueError, RecursionError) as error:
+            row = decode(line)
+        except (ValueError, ArithmeticError, RecursionError) as error:
             reason = getattr(error, "msg", error)
             raise ConfigurationError(
                 f"line {number} is not JSON ({reason}). {_ONE_A_LINE}"
@@ -54,12 +57,20 @@ def _parse_json_lines(text: str, query_column: str) -> Table:
             raise ConfigurationError(
                 f"line {number} is neither an object nor a text. {_ONE_A_LINE}"
             )
+        if row and isinstance(row, dict):
+            lines[len(rows)] = line
         rows.append(row if isinstance(row, dict) else {query_column: row})
     columns = list(dict.fromkeys(itertools.chain.from_iterable(rows)))
-    table = Table(columns or [query_column], rows)
+    table = Table(columns or [query_column], rows, lines=lines)
     if not table.column(query_column):
         raise _no_column(query_column, ", ".join(columns))
     return table
+
+
+def _exact_number(text: str) -> float | Decimal:
+    """Returns a float, unless that would lose digits."""
+    number, exact = float(text), Decimal(text)
+    return number if exact in (Decimal(repr(number)), Decimal(f"{number:.17g}")) else exact
 
 
 def _parse_csv(text: str, query_column: str) -> Table:

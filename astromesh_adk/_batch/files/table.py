@@ -15,11 +15,15 @@ Row: TypeAlias = dict[str, Any]
 
 @attrs.frozen
 class Table:
-    """A file's columns and rows, in order, and the delimiter to write them with."""
+    """A file's columns and rows, in order, and the delimiter to write them with.
+
+    `lines` has the text of each JSON object by its row's index, to write it back as it came.
+    """
 
     columns: list[str]
     rows: list[Row]
     delimiter: str = ","
+    lines: dict[int, str] = attrs.Factory(dict)
 
     def column(self, name: str) -> str | None:
         """Returns the file's own spelling of a column's name, or None if it has no such column."""

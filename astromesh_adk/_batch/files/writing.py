@@ -52,10 +52,8 @@ def write_table(path: Path, table: Table, added: Sequence[Row]) -> None:
     taken = set(map(plain, table.columns)) | set(table.columns)
     # The input may have an `answer` of its own, as a file of test cases does.
     names = {name: unused(name, taken) for name in max(added, key=len, default={})}
-    rows = (
-        row | {names[name]: value for name, value in cells.items()}
-        for row, cells in zip(table.rows, added, strict=True)
-    )
+    renamed = ({names[name]: value for name, value in cells.items()} for cells in added)
+    rows = zip(table.rows, renamed, strict=True)
     path = path.resolve()
     draft = path.with_name(f".{path.name}.{os.getpid()}.part")
     encoding = "utf-8" if as_json else "utf-8-sig"  # without the mark, Excel garbles the text
@@ -64,10 +62,14 @@ def write_table(path: Path, table: Table, added: Sequence[Row]) -> None:
             with contextlib.suppress(FileNotFoundError):
                 shutil.copymode(path, draft)
             if as_json:
-                file.writelines(f"{_json(row)}\n" for row in rows)
+                for index, (row, cells) in enumerate(rows):
+                    line = table.lines.get(index)
+                    file.write(f"{line[:-1]}, {_json(cells)[1:]}" if line else _json(row | cells))
+                    file.write("\n")
             else:
                 delimiter = _delimiter(path, table.delimiter)
-                _write_csv(file, [*table.columns, *names.values()], rows, delimiter)
+                whole = (row | cells for row, cells in rows)
+                _write_csv(file, [*table.columns, *names.values()], whole, delimiter)
         draft.replace(path)
     except OSError as error:
         raise ADKError(
@@ -108,9 +110,9 @@ def _write_csv(file: TextIO, columns: list[str], rows: Iterable[Row], delimiter:
 def _cell(value: Any) -> str:
     if isinstance(value, float) and abs(value) < 1:
         return f"{Decimal(repr(value)):f}"  # a cost of 0.000027, not 2.7e-05
-    text = value if isinstance(value, str) else "" if value is None else _json(value)
+    text = str(value) if isinstance(value, str | Decimal) else "" if value is None else _json(value)
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
 def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False, default=str)
