@@ -26,4 +26,5 @@ support = Agent(
     "openai/gpt-4o-mini",
     system_prompt="You help the customers of Kettle & Leaf, a tea shop, with their orders.",
     tools=[find_order, refund],
+    guardrails={"input": ["pii_detection"]},  # a pasted card number does not reach the model
 )
