@@ -32,5 +32,5 @@ def test_the_demo_answers_from_python_tools():
 @pytest.mark.slow
 def test_the_shops_tests_pass_and_its_migrations_are_current():
     manage = "examples/shop/manage.py"
-    assert "Ran 4 tests" in python(manage, "test", "shop")
+    assert "Ran 6 tests" in python(manage, "test", "shop")
     assert "No changes" in python(manage, "makemigrations", "--check", SHOP_DATABASE=":memory:")
