@@ -121,9 +121,22 @@ class LocalRun:
         answer = call_user(handler, ThreadCall.start if self._sink else None)
         if isinstance(answer, RunResult):
             if (answer.trace or {}).get("trace_id") != self._recorder.trace_id:
-                self._recorder.include(answer)  # another agent's run, whose cost is now this one's
+                self._adopt(answer)
             return answer.answer
         return None if answer is None else require_text(answer, "what a handler returns")
+
+    def _adopt(self, other: RunResult) -> None:
+        """Takes over the usage, block and proposals of another agent's run."""
+        self._recorder.include(other)
+        if other.blocked:
+            self._recorder.note_block(other.answer, other.guardrail)
+        self._tools.proposals.entries.extend(other.metadata.get("propuestas", ()))
+        if other.pending:
+            raise ADKError(
+                f"The handler of {self._agent.name!r} returned a run whose call of "
+                f"{other.pending.tool!r} waits for approval, which nobody could then give. "
+                "Ask that agent through as_tool() or a team."
+            )
 
     def _run_loop(self, stream: bool) -> RunResult:
         call, agent = self._call, self._agent

@@ -17,7 +17,7 @@ class RunRecorder:
     def __init__(self, call: Call) -> None:
         self.steps: list[dict[str, Any]] = []
         self._call = call
-        self._refusal: str | None = None
+        self._blocks: dict[str, dict[str, Any] | None] = {}
         self.trace_id = new_id()
         self._spans: list[dict[str, Any]] = []
         self._usage: RunResult = RunResult("")
@@ -64,7 +64,12 @@ class RunRecorder:
         """Notes a reply that was whole."""
         self._usage.model = self._usage.model or reply.model.name
         if reply.refused:
-            self._refusal = reply.text
+            refusal = {"direction": "output", "rule": "refusal", "reason": reply.text}
+            self.note_block(reply.text, refusal)
+
+    def note_block(self, answer: str, guardrail: dict[str, Any] | None) -> None:
+        """Marks the result as blocked if it ends with this answer."""
+        self._blocks[answer] = guardrail
 
     def include(self, sub_run: RunResult) -> None:
         add_usage(self._usage, sub_run)
@@ -81,9 +86,8 @@ class RunRecorder:
         result: RunResult = RunResult(answer, list(self.steps), trace)
         result.session_id = self._call.session_id
         add_usage(result, self._usage)
-        if answer == self._refusal:  # and not what a handler made of it
-            result.blocked = True
-            result.guardrail = {"direction": "output", "rule": "refusal", "reason": answer}
+        if answer in self._blocks:  # and not what a handler made of it
+            result.blocked, result.guardrail = True, self._blocks[answer]
         return result
 
     def _open_span(self, name: str, attributes: dict[str, Any]) -> dict[str, Any]:

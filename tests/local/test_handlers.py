@@ -9,6 +9,7 @@ import pytest
 
 import astromesh_adk
 from astromesh_adk import (
+    ADKError,
     Agent,
     ConfigurationError,
     LocalRuntime,
@@ -242,3 +243,24 @@ async def test_namesakes_do_not_share_history(mode, define, model):
         )
     heard = [[m["content"] for m in r["messages"] if m["role"] == "user"] for r in model.requests]
     assert heard == [["one"], ["two"], ["one", "three"]]
+
+
+async def test_a_returned_run_keeps_its_block_and_proposals_but_cannot_wait(mode, define):
+    rule = {"type": "topic_filter", "blocked_topics": ["pay"], "action": "block"}
+    tools = [
+        tool(name="draft", mode="propose")(lambda: None),
+        tool(name="refund", requires_approval=True)(lambda: None),
+    ]
+    other = define(tools=tools, guardrails={"input": [rule]})
+
+    @agent(name="router")
+    def router(ctx):
+        return other.run_sync(ctx.query, origin="human")
+
+    result = await mode.run(router, "What is Ada's pay?")
+    assert (result.blocked, result.guardrail["rule"]) == (True, "topic_filter")
+    result = await mode.run(router, "/call draft {}")
+    assert (result.blocked, [each.tool for each in result.proposals]) == (False, ["draft"])
+    with pytest.raises(ADKError, match="'refund' waits for approval") as caught:
+        await mode.run(router, "/call refund {}")
+    assert caught.value.result.tokens["input"] == 200
