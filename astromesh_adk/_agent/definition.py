@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import sys
+import types
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from typing import Annotated, Any, TypedDict, Unpack
 
@@ -202,13 +204,21 @@ def has_own_tools(agent: Definition) -> bool:
 
 def has_handler(agent: Definition) -> bool:
     """Whether the handler is more than a docstring. A local run calls it in either case."""
-    if (code := getattr(agent.handle, "__code__", None)) is None:
-        return True
+    code = getattr(agent.handle, "__code__", None)
+    return code is None or not _does_nothing(code)
+
+
+@functools.lru_cache(maxsize=256)
+def _does_nothing(code: types.CodeType) -> bool:
+    """Whether it has only the instructions of an empty `def` or `async def`."""
     import dis
 
-    constants = set(code.co_consts) - {None, agent.handle.__doc__}
-    reads_a_variable = any("FAST" in step.opname for step in dis.get_instructions(code))
-    return bool(code.co_names or code.co_freevars or constants or reads_a_variable)
+    idle = {"RESUME", "NOP", "POP_TOP", "RETURN_VALUE"}
+    idle |= {"RETURN_GENERATOR", "CALL_INTRINSIC_1", "RERAISE"}  # an `async def` has these too
+    return all(
+        step.argval is None if step.opname.endswith("_CONST") else step.opname in idle
+        for step in dis.get_instructions(code)
+    )
 
 
 def _as_tool(entry: object) -> Tool[..., Any] | AgentTool | Mapping[str, Any]:
