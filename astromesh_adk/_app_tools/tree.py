@@ -5,7 +5,6 @@ from typing import Any
 
 from astromesh_adk._agent.call import Call
 from astromesh_adk._agent.definition import AgentTool, Definition, python_tools, tools_of
-from astromesh_adk._guardrails.filters import admitted_query
 from astromesh_adk._tools.tool import Tool, is_withheld
 from astromesh_adk.exceptions import ConfigurationError
 
@@ -30,6 +29,8 @@ def outer_request(call: Call) -> tuple[str, str]:
         call = asker
     query = call.continues
     if query is None:
+        from astromesh_adk._guardrails.filters import admitted_query  # every run loads this file
+
         query = admitted_query(call.agent.guardrails, call.query)
     while call.parent:
         call = call.parent
