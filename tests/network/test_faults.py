@@ -277,7 +277,7 @@ async def test_events_arrive_as_they_are_sent_and_pings_are_answered_unread(mode
         first_was_read.wait(10)
         peer.send(event("token", content="more") * 500 + frame(b"there?", PING))
         pongs.append(peer.read_frame())
-        peer.send(event("done", answer="end"))
+        peer.send(event("done", answer="more"))
 
     serve(handler)
     stream = mode.stream(Agent("a"), "hi", timeout=2)
