@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import httpcore
 import websocket
 
-from astromesh_adk._core.chunks import new_id
+from astromesh_adk._core.ids import new_id
 from astromesh_adk._http.frames import Frame, FrameTooLarge, Refusal
 from astromesh_adk._http.http11 import ResponseParser
 from astromesh_adk._http.sockets import READ_BYTES
