@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import attrs
 import msgspec
 
-from astromesh_adk._core.chunks import new_id
+from astromesh_adk._core.ids import new_id
 from astromesh_adk._core.json import DECODE_ERRORS
 from astromesh_adk._core.results import PendingCall
 from astromesh_adk._observer.node_trace import HELD_AT_GATE

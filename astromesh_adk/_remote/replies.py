@@ -5,8 +5,8 @@ from typing import get_args
 
 import msgspec
 
-from astromesh_adk._core.chunks import new_id
 from astromesh_adk._core.endpoint import Endpoint
+from astromesh_adk._core.ids import new_id
 from astromesh_adk._core.json import DECODE_ERRORS
 from astromesh_adk._core.results import (
     RunResult,

@@ -13,8 +13,8 @@ from astromesh_adk._agent.definition import AgentTool
 from astromesh_adk._app_tools.sinks_sync import RedirectedSink, Sink
 from astromesh_adk._concurrency.signals import raise_if_from_signal
 from astromesh_adk._concurrency.tasks_threads import Returns, Signal, Worker, within
-from astromesh_adk._core.chunks import new_id
 from astromesh_adk._core.deadline import Deadline
+from astromesh_adk._core.ids import new_id
 from astromesh_adk._core.partial import partial_run
 from astromesh_adk._core.pending import NotPendingError, store_key
 from astromesh_adk._core.results import RunResult, StreamEvent
