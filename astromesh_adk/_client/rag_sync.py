@@ -3,7 +3,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from astromesh_adk._client.resource_sync import Resource
-from astromesh_adk._core.chunks import new_id
+from astromesh_adk._core.ids import new_id
 from astromesh_adk._http.secrets import hide_secrets, restore_secrets
 from astromesh_adk._manifests.sources import Manifest, ManifestSource, read_manifest
 from astromesh_node_api import models

@@ -1,16 +1,12 @@
 """Messages and chunks, which travel through a flow or to a browser."""
 
-import os
 from collections.abc import Mapping
 from typing import Any, Protocol
 
 import attrs
 
+from astromesh_adk._core.ids import new_id
 from astromesh_adk._core.results import RunResult, StreamEvent
-
-
-def new_id() -> str:
-    return os.urandom(16).hex()
 
 
 @attrs.define

@@ -12,7 +12,8 @@ from collections import deque
 from typing import Any
 
 from astromesh_adk._concurrency.tasks_asyncio import Signal
-from astromesh_adk._core.chunks import is_chunk, new_id
+from astromesh_adk._core.chunks import is_chunk
+from astromesh_adk._core.ids import new_id
 from astromesh_adk.exceptions import ADKError, ConfigurationError
 
 _ENOUGH_UNREAD = 64
