@@ -20,8 +20,8 @@ from astromesh_adk._app_tools.admission import (
 from astromesh_adk._app_tools.names import ANSWERED, NO_CONTEXT
 from astromesh_adk._concurrency.tasks_asyncio import within
 from astromesh_adk._concurrency.thread_call import ThreadCall
-from astromesh_adk._core.chunks import new_id
 from astromesh_adk._core.deadline import Deadline
+from astromesh_adk._core.ids import new_id
 from astromesh_adk._core.json import DECODE_ERRORS
 from astromesh_adk._core.results import step_event, tool_result_event
 from astromesh_adk._core.typed_json import unpack

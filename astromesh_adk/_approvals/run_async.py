@@ -19,7 +19,7 @@ from astromesh_adk._approvals.decisions import checked, with_gate_word
 from astromesh_adk._approvals.records import AnsweredCall, Record, WaitingCall
 from astromesh_adk._concurrency.signals import raise_if_from_signal
 from astromesh_adk._concurrency.tasks_asyncio import Returns, within
-from astromesh_adk._core.chunks import new_id
+from astromesh_adk._core.ids import new_id
 from astromesh_adk._core.pending import read_stored
 from astromesh_adk._core.results import (
     PendingCall,

@@ -31,8 +31,8 @@ from astromesh_adk._chat.requests import Message, Submission, read_submission
 from astromesh_adk._chat.uploads import check_uploads
 from astromesh_adk._concurrency.tasks_asyncio import sleep
 from astromesh_adk._concurrency.user_code_asyncio import call_user
-from astromesh_adk._core.chunks import new_id
 from astromesh_adk._core.deadline import Deadline
+from astromesh_adk._core.ids import new_id
 from astromesh_adk._core.results import PendingCall
 from astromesh_adk._run.stream_async import AsyncRunStream
 from astromesh_adk._store import store_async as store

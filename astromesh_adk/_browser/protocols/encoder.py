@@ -5,7 +5,8 @@ from typing import ClassVar
 
 import attrs
 
-from astromesh_adk._core.chunks import Chunk, new_id
+from astromesh_adk._core.chunks import Chunk
+from astromesh_adk._core.ids import new_id
 from astromesh_adk._core.results import PendingCall, RunResult, StreamEvent
 from astromesh_adk.exceptions import ADKError, ConfigurationError, RemoteUnavailableError
 

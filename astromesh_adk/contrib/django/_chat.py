@@ -14,8 +14,8 @@ from astromesh_adk._browser.options import (
 )
 from astromesh_adk._chat.chat import Chat, ChatTurn, ContextOf, NewTurn, OwnerOf, Reply
 from astromesh_adk._chat.requests import MAX_BODY_BYTES, check_headers
-from astromesh_adk._core.chunks import new_id
 from astromesh_adk._core.extras import needs_extra
+from astromesh_adk._core.ids import new_id
 from astromesh_adk.agents import Agent
 from astromesh_adk.contrib.django._sse import event_response, is_under_asgi, outlive_view, refused
 from astromesh_adk.exceptions import ConfigurationError
