@@ -12,9 +12,9 @@ from astromesh_adk._agent.definition import Definition, has_own_tools
 from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._agent.targets import Target, choose_target
 from astromesh_adk._core.checks import check_timeout, require_text
-from astromesh_adk._core.chunks import new_id
 from astromesh_adk._core.deadline import DEFAULT_TIMEOUT
 from astromesh_adk._core.endpoint import Endpoint
+from astromesh_adk._core.ids import new_id
 from astromesh_adk._core.results import PendingCall
 from astromesh_adk.exceptions import ConfigurationError
 

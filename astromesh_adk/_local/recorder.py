@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from astromesh_adk._agent.call import Call
-from astromesh_adk._core.chunks import new_id
+from astromesh_adk._core.ids import new_id
 from astromesh_adk._core.results import RunResult
 from astromesh_adk._core.usage import add_usage
 from astromesh_adk._local.reply import Reply

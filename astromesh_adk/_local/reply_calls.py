@@ -5,7 +5,7 @@ from typing import Any
 import attrs
 import msgspec
 
-from astromesh_adk._core.chunks import new_id
+from astromesh_adk._core.ids import new_id
 from astromesh_adk._core.json import DECODE_ERRORS
 from astromesh_adk._local.provider_state import ProviderState
 

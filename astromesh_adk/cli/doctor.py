@@ -7,7 +7,7 @@ import json
 from astromesh_adk._agent.targets import endpoint_in_effect, require_endpoint
 from astromesh_adk._client.client_sync import NodeClient
 from astromesh_adk._client.description import differences, outline
-from astromesh_adk._core.chunks import new_id
+from astromesh_adk._core.ids import new_id
 from astromesh_adk.agents import Agent
 from astromesh_adk.cli.deploy import Given, plan, read_files, show_diff
 from astromesh_adk.cli.targets import use_node

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from astromesh_adk._agent.call import Via
 from astromesh_adk._agent.runtime import LocalRuntime
-from astromesh_adk._core.chunks import new_id
+from astromesh_adk._core.ids import new_id
 from astromesh_adk._core.json import to_plain
 from astromesh_adk._core.results import RunResult
 from astromesh_adk.agents import Agent
