@@ -2,13 +2,12 @@
 
 import contextlib
 import functools
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable
 
 from astromesh_adk._agent.definition import Definition
 from astromesh_adk._app_tools.tree import agents_under
 from astromesh_adk._concurrency.user_code_asyncio import call_user
-from astromesh_adk._core import prices
+from astromesh_adk._core import prices, traces
 from astromesh_adk._core.results import RunResult
 from astromesh_adk._core.usage import total_cost
 from astromesh_adk._local.providers import Model, models_of
@@ -39,22 +38,10 @@ async def price_node_run(result: RunResult, agent: Definition) -> None:
         counts = entry["tokens_in"], entry["tokens_out"], entry["tokens_cached"]
         each_call = price(*(count / calls for count in counts))
         entry["cost"] = None if each_call is None else each_call * calls
-        for told in _model_calls(result.trace):
+        for told in traces.all_attributes_of(result.trace, "llm.complete"):
             match told:
                 case {"input_tokens": int(sent), "output_tokens": int(written), "cost": 0} if (
                     told.get("model") == name
                 ):
                     told["cost"] = price(sent, written, told.get("cached_tokens") or 0)
     result.cost = total_cost(entry["cost"] for entry in result.by_model)
-
-
-def _model_calls(trace: Any) -> Iterator[dict[str, Any]]:
-    """Yields the attributes of each model call in a node's trace, and in its sub-agents'."""
-    match trace:
-        case {"spans": list(spans)}:
-            for span in spans:
-                match span:
-                    case {"name": "llm.complete", "attributes": dict(told)}:
-                        yield told
-            for sub_agent in trace.get("subagentes") or ():
-                yield from _model_calls(sub_agent)

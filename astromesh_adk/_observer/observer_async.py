@@ -14,9 +14,9 @@ from astromesh_adk._concurrency.user_code_asyncio import call_user
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.partial import keep_partial_run
 from astromesh_adk._core.results import RunResult
+from astromesh_adk._core.traces import Step
 from astromesh_adk._observer import reports
 from astromesh_adk._observer.audience import audiences_of, overrides
-from astromesh_adk._observer.node_trace import Step
 from astromesh_adk._observer.reports import Report
 from astromesh_adk._observer.tracing import is_tracing
 from astromesh_adk._tools.proposals import NOTICE

@@ -1,20 +1,14 @@
 """What callbacks are told: of one model reply or step, and of a whole run after the fact."""
 
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from astromesh_adk._agent.call import Call
 from astromesh_adk._agent.definition import python_tools
-from astromesh_adk._core.results import RunResult
-from astromesh_adk._observer.node_trace import (
-    HELD_AT_GATE,
-    NodeSpan,
-    NodeTrace,
-    Step,
-    error_in,
-    read_trace,
-)
+from astromesh_adk._core import traces
+from astromesh_adk._core.results import RunResult, run_step
+from astromesh_adk._core.traces import HELD_AT_GATE, Step, TimedSpan, Trace, error_in
 from astromesh_adk._tools.tool import is_withheld
 from astromesh_adk.exceptions import ToolError
 
@@ -56,26 +50,26 @@ def in_result(
 
     `reported` counts the calls of each tool that callbacks have heard of already.
     """
-    run = read_trace(result.trace if result.metadata.get("remote") else None)
+    run = result.trace if result.metadata.get("remote") else None
     own_steps = []
-    for step in run.completed(result.steps):
+    for step in _completed(result.steps, run):
         if reported[tool := step.get("action", "")]:
             reported[tool] -= 1
         else:
             own_steps.append(step)
     withheld = {name for name, tool in python_tools(call.agent).items() if is_withheld(tool)}
     withheld.update(proposal.tool for proposal in result.proposals)
-    runs = [(below.agent, below, below.steps) for below in run.subagentes]
+    runs = [(below.get("agent", ""), below, _steps(below)) for below in traces.sub_traces(run)]
     timeline = [
         (time, agent, event)
         for agent, trace, steps in (*runs, (call.agent.name, run, own_steps))
         for time, event in _timed(trace, steps)
     ]
     for _, agent, event in sorted(timeline, key=lambda entry: entry[0]):
-        if isinstance(event, NodeSpan):
+        if isinstance(event, TimedSpan):
             told = event.attributes
             text, calls = told.get("response") or "", told.get("tool_calls", [])
-            yield agent, model_call(told, event.messages, text, calls)
+            yield agent, model_call(told, _messages(told), text, calls)
             continue
         tool, observation = event.get("action"), event.get("observation")
         if tool and tool not in withheld and observation is not None:
@@ -86,16 +80,40 @@ def in_result(
         yield agent, finished_step(event)
 
 
-def _timed(run: NodeTrace, steps: list[Step]) -> Iterator[tuple[float, NodeSpan | Step]]:
+def _steps(run: Trace | None) -> list[Step]:
+    return [{key: step.get(key) for key in run_step()} for step in traces.steps_in(run)]
+
+
+def _completed(steps: list[Step], run: Trace | None) -> Iterator[Step]:
+    """Fills in what a WebSocket leaves out: each tool's result, and the last step."""
+    traced = _steps(run)
+    told: defaultdict[Any, deque[Any]] = defaultdict(deque)
+    for step in traced:
+        if error_in(step["observation"]) != HELD_AT_GATE:
+            told[step["action"]].append(step["observation"])
+    for step in steps:
+        missing = step.get("observation") is None and told[step.get("action")]
+        yield step | {"observation": missing.popleft()} if missing else step
+    if all(step.get("action") for step in steps):
+        yield from (step for step in traced[-1:] if not step["action"])
+
+
+def _messages(span: dict[str, Any]) -> list[dict[str, Any]]:
+    """Returns what an `llm.complete` span holds of the messages that the model was sent."""
+    texts = {"system": span.get("prompt"), "user": span.get("input_messages")}
+    return [{"role": role, "content": text} for role, text in texts.items() if text]
+
+
+def _timed(run: Trace | None, steps: list[Step]) -> Iterator[tuple[float, TimedSpan | Step]]:
     """A step has no time of its own, but it is over when the model is asked again."""
-    left, due = deque(steps), 0
-    for span in run.spans:
+    spans, left, due = traces.timed_spans(run), deque(steps), 0
+    for span in spans:
         if span.name == "llm.complete" and span.status == "ok":
             for _ in range(min(due, len(left))):
                 yield span.start_time, left.popleft()
             yield span.end, span
             due = len(span.attributes.get("tool_calls") or ())
-    end = max((span.end for span in run.spans), default=0.0)
+    end = max((span.end for span in spans), default=0.0)
     for step in left:
         yield end, step
 

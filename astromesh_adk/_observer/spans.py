@@ -12,8 +12,8 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from astromesh_adk._agent.call import Call
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.results import RunResult
+from astromesh_adk._core.traces import TimedSpan, Trace, sub_traces, timed_spans
 from astromesh_adk._observer.conventions import span_attributes, span_name
-from astromesh_adk._observer.node_trace import read_trace
 
 # Not the app's own propagator: that would also carry its baggage to the node.
 _propagator = TraceContextTextMapPropagator()
@@ -58,9 +58,9 @@ class RunSpan:
             self._attributes["node_trace_id"] = result.trace.get("trace_id")
             self._adopt(result.trace)
 
-    def _adopt(self, node_trace: dict[str, Any]) -> None:
+    def _adopt(self, node_trace: Trace) -> None:
         """Puts the node's spans under this one, which stands in for the node's own root."""
-        if not (spans := read_trace(node_trace).all_spans()):
+        if not (spans := _all_spans(node_trace)):
             return
         root, now = spans[0], time.time()
         # The node's clock may be off. Move its spans no further than it takes to fit in ours.
@@ -78,6 +78,21 @@ class RunSpan:
             if span.status == "error":
                 _mark_failed(copy, "_OTHER")
             copy.end(int((span.end + shift) * 1e9))
+
+
+def _all_spans(run: Trace) -> list[TimedSpan]:
+    """Returns the spans of a node's run and of its sub-agents, in the order that they started."""
+    spans = [span for own in (run, *sub_traces(run)) for span in timed_spans(own)]
+    spans.sort(key=lambda span: span.start_time)
+    calls: list[TimedSpan] = []
+    for span in spans:
+        if span.name == "tool.call":
+            calls.append(span)
+        elif span.parent_span_id is None:
+            # The node does not say which call asked a sub-agent: take the last that spans it.
+            around = (call.span_id for call in reversed(calls) if call.end >= span.end)
+            span.parent_span_id = next(around, None)
+    return spans
 
 
 @contextlib.contextmanager

@@ -14,12 +14,11 @@ from typing import Any, NamedTuple
 import attrs
 import msgspec
 
+from astromesh_adk._core import traces
 from astromesh_adk._core.ids import new_id
 from astromesh_adk._core.json import DECODE_ERRORS
 from astromesh_adk._core.results import PendingCall
-from astromesh_adk._observer.node_trace import HELD_AT_GATE
-from astromesh_adk._remote import traces
-from astromesh_adk._remote.traces import Step, Trace
+from astromesh_adk._core.traces import HELD_AT_GATE, Step, Trace
 
 YES = "si"
 NO = "No. I do not approve that action, so do not carry it out."
@@ -111,8 +110,7 @@ def calls_made(tool: str, steps: list[Step], trace: Trace | None) -> list[Any]:
         return [step.get("action_input") for step in ran if step.get("action") == tool]
     return [
         attributes["tool_args"]
-        for own_trace in (trace, *traces.sub_traces(trace))
-        for attributes in traces.attributes_of(own_trace, "tool.call")
+        for attributes in traces.all_attributes_of(trace, "tool.call")
         if attributes.get("tool") == tool and "tool_args" in attributes
     ]
 

@@ -5,14 +5,14 @@ from typing import TypeVar
 
 from astromesh_adk._agent.call import Call
 from astromesh_adk._concurrency.tasks_asyncio import within
+from astromesh_adk._core import traces
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.results import RunResult
+from astromesh_adk._core.traces import Trace
 from astromesh_adk._http.encoding import in_session
 from astromesh_adk._http.retries import MayRepeat
 from astromesh_adk._http.transport_async import fetch
-from astromesh_adk._remote import traces
-from astromesh_adk._remote.traces import Trace
 from astromesh_adk.exceptions import RemoteError
 from astromesh_node_api.api.observability import list_traces
 from astromesh_node_api.types import Operation

@@ -16,11 +16,10 @@ from astromesh_adk._core.results import (
     step_event,
     tool_result_event,
 )
+from astromesh_adk._core.traces import Step, error_in
 from astromesh_adk._core.usage import with_usage
 from astromesh_adk._http import errors
-from astromesh_adk._observer.node_trace import error_in
 from astromesh_adk._remote import gate
-from astromesh_adk._remote.traces import Step
 from astromesh_node_api import models
 from astromesh_node_api.api.agents import open_socket
 

@@ -5,17 +5,18 @@ from collections.abc import Iterable
 from astromesh_adk._agent.call import Call
 from astromesh_adk._app_tools import unserved
 from astromesh_adk._concurrency.background_async import EventSink
+from astromesh_adk._core import traces
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.results import RunResult, StreamEvent, run_metadata
+from astromesh_adk._core.traces import Step, Trace
 from astromesh_adk._http import errors
 from astromesh_adk._http.encoding import in_session
 from astromesh_adk._http.transport_async import fetch
 from astromesh_adk._observer.audience import wants_node_trace
-from astromesh_adk._remote import chains, gate, replies, requests, traces, unfinished
+from astromesh_adk._remote import chains, gate, replies, requests, unfinished
 from astromesh_adk._remote.chains_async import has_chain, has_gained_chain, is_deaf
 from astromesh_adk._remote.lookups_async import own_trace
-from astromesh_adk._remote.traces import Step, Trace
 from astromesh_adk.exceptions import ADKError, RemoteError
 from astromesh_node_api import models
 from astromesh_node_api.api.workflows import get_run

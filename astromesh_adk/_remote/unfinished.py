@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from astromesh_adk._core import traces
 from astromesh_adk._core.results import RunResult
-from astromesh_adk._remote import traces
-from astromesh_adk._remote.traces import Step, Trace
+from astromesh_adk._core.traces import Step, Trace
 from astromesh_adk.exceptions import ModelError
 
 GAVE_UP = "Max iterations reached"

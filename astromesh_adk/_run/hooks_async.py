@@ -13,11 +13,12 @@ from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._app_tools.tree import agents_under
 from astromesh_adk._concurrency.tasks_asyncio import within
 from astromesh_adk._concurrency.user_code_asyncio import call_user
+from astromesh_adk._core import traces
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.results import RunResult
-from astromesh_adk._remote import gate, traces
-from astromesh_adk._remote.traces import Step, Trace
+from astromesh_adk._core.traces import Step, Trace
+from astromesh_adk._remote import gate
 from astromesh_adk._tools.tool import is_withheld
 from astromesh_adk.exceptions import ADKError, ConfigurationError
 
