@@ -103,8 +103,9 @@ class LocalRun:
             default_origin.reset(origin)
         if answer != self._loop_answer:
             self._recorder.steps.append(run_step(result=answer))
-        streamed, answer = answer == self._streamed, self._guard.final_answer(answer)
-        if not streamed and not self._guard.block:
+        written, answer = answer, self._guard.final_answer(answer)
+        self._recorder.move_block(written, answer)
+        if written != self._streamed and not self._guard.block:
             self._emit_text(answer)
         if agent.memory and not self._guard.refused_query:
             # The model's own message carries whatever state its provider wants back.

@@ -64,12 +64,17 @@ class RunRecorder:
         """Notes a reply that was whole."""
         self._usage.model = self._usage.model or reply.model.name
         if reply.refused:
-            refusal = {"direction": "output", "rule": "refusal", "reason": reply.text}
+            refusal = {"direction": "output", "rule": "refusal", "reason": "the model refused"}
             self.note_block(reply.text, refusal)
 
     def note_block(self, answer: str, guardrail: dict[str, Any] | None) -> None:
         """Marks the result as blocked if it ends with this answer."""
         self._blocks[answer] = guardrail
+
+    def move_block(self, answer: str, filtered: str) -> None:
+        """A refusal is still one after the output rules have redacted part of it."""
+        if answer in self._blocks:
+            self.note_block(filtered, self._blocks[answer])
 
     def include(self, sub_run: RunResult) -> None:
         add_usage(self._usage, sub_run)

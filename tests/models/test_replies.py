@@ -191,9 +191,17 @@ async def test_a_refusal_is_a_blocked_result(ask, on, reply, answer):
     result = await ask(agent=agent)
     assert result.blocked
     assert result.answer == answer
-    assert result.guardrail == {"direction": "output", "rule": "refusal", "reason": answer}
+    assert (result.guardrail["direction"], result.guardrail["rule"]) == ("output", "refusal")
     with pytest.raises(OutputError, match="refusal"):
         await ask(agent=agent, output_type=dict)
+
+
+async def test_a_refusal_that_a_guardrail_redacts_is_still_blocked(ask, on):
+    reply = replying([{"type": "refusal", "refusal": "No. Ask ada@example.com"}])
+    agent, _ = on(reply, guardrails={"output": ["pii_detection"]})
+    result = await ask(agent=agent)
+    assert (result.blocked, result.answer) == (True, "No. Ask [REDACTED_EMAIL]")
+    assert "ada@" not in str(result.to_dict())
 
 
 def piece(arguments, name=None, **fields):
