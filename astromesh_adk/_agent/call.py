@@ -131,8 +131,7 @@ def new_call(
     options: RunOptions,
 ) -> Call:
     """Checks the arguments, and chooses the target unless one is given."""
-    if unknown := options.keys() - RunOptions.__annotations__:
-        raise ConfigurationError(f"this call has no option {', '.join(sorted(unknown))}")
+    check_options(options, RunOptions, "session_id", "context", "output_type")
     origin = options.get("origin")
     if origin not in (None, "human", "agent"):
         raise ConfigurationError(f"origin must be 'human' or 'agent', not {origin!r}")
@@ -165,6 +164,15 @@ def new_call(
         stream_steps=stream_steps,
         parent=parent,
     )
+
+
+def check_options(given: Mapping[str, object], kind: type, *parameters: str) -> None:
+    """Refuses a keyword that `kind` lacks. `parameters` are the call's other names, for a hint."""
+    if unknown := given.keys() - kind.__annotations__:
+        from astromesh_adk._core.shapes import nearest
+
+        hint = nearest(name := min(unknown), {*kind.__annotations__, *parameters} - unknown)
+        raise ConfigurationError(f"This call has no option {name}. {hint}")
 
 
 def _snapshot(

@@ -9,7 +9,7 @@ from typing import Any, NotRequired, TypeAlias, TypedDict, cast
 import attrs
 
 from astromesh_adk._agent.attachments import Attachment
-from astromesh_adk._agent.call import Call, RunOptions, new_call
+from astromesh_adk._agent.call import Call, RunOptions, check_options, new_call
 from astromesh_adk._agent.definition import Definition
 from astromesh_adk._core.checks import require_positive, require_text
 from astromesh_adk._core.results import RunResult
@@ -150,6 +150,7 @@ def new_batch(
     options: BatchOptions,
 ) -> Batch:
     """Checks the arguments, and chooses the target."""
+    check_options(options, BatchOptions, "concurrency", "progress", "output_type")
     rest: dict[str, Any] = dict(options)
     names = BatchOptions.__annotations__.keys() - RunOptions.__annotations__
     own = {name: rest.pop(name) for name in names & rest.keys()}

@@ -8,6 +8,7 @@ import pytest
 from astromesh_adk import (
     Agent,
     AgentNotFoundError,
+    ConfigurationError,
     OutputError,
     Proposal,
     RemoteError,
@@ -178,3 +179,18 @@ async def test_a_plain_500_does_not_fail_the_next_run(mode):
             with pytest.raises(RemoteError, match="Internal Server Error"):
                 await client.agents.apply(bad, unchecked=["spec"])
             assert (await mode.run(Agent("echo"), "hi")).answer == "You said: hi"
+
+
+@pytest.mark.parametrize(
+    ("method", "option", "hint"),
+    [
+        ("run", "sesion_id", "Did you mean 'session_id'"),
+        ("run_sync", "via", "The choices are attachments, .*, timeout.$"),
+        ("run_many", "concurency", "Did you mean 'concurrency'"),
+        ("iter_many_sync", "max_costs", "Did you mean 'max_cost'"),
+        ("run_many_sync", "session_id", "The choices are .*checkpoint"),
+    ],
+)
+def test_an_unknown_option_is_refused_with_the_nearest(method, option, hint):
+    with pytest.raises(ConfigurationError, match=f"no option {option}. {hint}"):
+        getattr(Agent("echo"), method)(["hi"] if "many" in method else "hi", **{option: 1})
