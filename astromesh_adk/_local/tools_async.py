@@ -78,7 +78,7 @@ class ToolRunner:
         """Makes one call for a handler, and returns the tool's value."""
         call_id = f"call_{new_id()}"
         step = self._begin_step(name, arguments, call_id)
-        return (await self._perform(step, call_id, arguments)).unwrap()
+        return (await self._perform(step, call_id, arguments, for_model=False)).unwrap()
 
     def _begin_step(
         self, name: str, arguments: Any, call_id: str, thought: str = ""
@@ -89,11 +89,13 @@ class ToolRunner:
             self._sink.emit(step_event(name, arguments, call_id))
         return step
 
-    async def _perform(self, step: dict[str, Any], call_id: str, arguments: Any) -> Outcome:
+    async def _perform(
+        self, step: dict[str, Any], call_id: str, arguments: Any, for_model: bool = True
+    ) -> Outcome:
         name, outcome = step["action"], None
         try:
             with self._recorder.span("tool.call", tool=name, call_id=call_id):
-                outcome = await self._attempt(name, arguments)
+                outcome = await self._attempt(name, arguments, for_model)
                 outcome.unwrap()
         except Exception as error:
             raise_if_from_signal(error)
@@ -110,7 +112,7 @@ class ToolRunner:
             await self._observer.tool_failed(shown, outcome.error)
         return outcome
 
-    async def _attempt(self, name: str, arguments: Any) -> Outcome:
+    async def _attempt(self, name: str, arguments: Any, for_model: bool) -> Outcome:
         if name not in self._by_name:
             raise BadCall.no_such_tool(name, self._by_name)
         tool, sub_agent = self._by_name[name]
@@ -126,6 +128,7 @@ class ToolRunner:
                 ctx,
                 max_result_tokens=limit,
                 on_tool_call=hook,
+                for_model=for_model,
                 hand_over=self._hand_over,
             )
         values = tool._arguments.read(arguments)

@@ -29,6 +29,7 @@ async def invoke(
     max_result_tokens: int | None = None,
     on_tool_call: ToolHook | None = None,
     approved: bool = False,
+    for_model: bool = True,
     hand_over: Callable[[ThreadCall], None] | None = None,
 ) -> Outcome:
     """Checks the arguments and calls the tool. A failure is logged and returned, not raised.
@@ -38,6 +39,7 @@ async def invoke(
         max_result_tokens: The agent's limit, for a tool that has none of its own.
         on_tool_call: The agent's hook, which can refuse the call by raising.
         approved: A person has approved this call. Without that, a withheld tool is refused.
+        for_model: False if the caller wants only the value, which then needs no text.
         hand_over: Gives a blocking call's `def` tool to the thread that should run it.
     """
     try:
@@ -56,7 +58,7 @@ async def invoke(
     except Exception as error:
         raise_if_from_signal(error)
         outcome = Outcome(error=error)
-    outcome.log(tool.name)
+    outcome.log(tool.name, for_model)
     return outcome.cut_to(tool.max_result_tokens or max_result_tokens)
 
 
@@ -69,7 +71,10 @@ def calling_tools(
     async def call_tool(name: str, arguments: Mapping[str, Any]) -> Any:
         if name not in tools:
             raise BadCall.no_such_tool(name, tools)
-        return (await invoke(tools[name], arguments, able, on_tool_call=on_tool_call)).unwrap()
+        outcome = await invoke(
+            tools[name], arguments, able, on_tool_call=on_tool_call, for_model=False
+        )
+        return outcome.unwrap()
 
     with contextlib.closing(Bridge()) as bridge:
         able = attrs.evolve(ctx, tools=list(tools), methods={"call_tool": bridge.wrap(call_tool)})

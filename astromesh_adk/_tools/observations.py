@@ -33,7 +33,8 @@ def plain_text(value: Any) -> str | None:
     if isinstance(value, str):
         return _valid_unicode(value)
     try:
-        return msgspec.json.encode(value).decode()
+        text = msgspec.json.encode(value).decode()
+        return None if "[" in text and _holds_named_tuple(value) else text
     except ENCODE_ERRORS:
         return None
 
@@ -73,11 +74,22 @@ def cut(text: str, max_tokens: int | None) -> str:
     return f"{text[:kept]}\n[The result was cut: {kept:,} of {len(text):,} characters are shown.]"
 
 
+def _holds_named_tuple(value: Any) -> bool:
+    """msgspec would write one as a list, and a model would have to guess what its values are."""
+    if isinstance(value, dict):
+        return any(map(_holds_named_tuple, value.values()))
+    if isinstance(value, list | tuple):
+        return hasattr(value, "_asdict") or any(map(_holds_named_tuple, value))
+    return False
+
+
 def _plain(value: Any) -> Any:
     if value is None or type(value) in (bool, int, float):
         return value
     if isinstance(value, str):
         return _valid_unicode(value)
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        value = value._asdict()
     if isinstance(value, Mapping):
         return {full_text(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | set | frozenset):

@@ -34,6 +34,7 @@ class Outcome:
     value: Any = None
     text: str | None = None
     error: Exception | None = None
+    unreadable: bool = False  # `text` then says why the value cannot be shown
 
     @property
     def ok(self) -> bool:
@@ -66,11 +67,13 @@ class Outcome:
     def cut_to(self, max_tokens: int | None) -> Self:
         return attrs.evolve(self, text=self.text and observations.cut(self.text, max_tokens))
 
-    def log(self, tool_name: str) -> None:
+    def log(self, tool_name: str, for_model: bool = True) -> None:
         if isinstance(self.error, ToolError | observations.BadCall):
             logger.debug("The tool %r failed: %r", tool_name, self.error)
         elif self.error is not None:
             logger.warning("The tool %r failed", tool_name, exc_info=self.error)
+        elif self.unreadable and for_model:
+            logger.warning("The model is told of %r: %s", tool_name, self.text)
 
 
 def call_and_read(function: Callable[[], Any]) -> Callable[[], Any]:
@@ -95,8 +98,8 @@ def read_value(value: Any) -> Outcome:
             text = observations.full_text(value)
         except observations.Unreadable as error:
             # Not a failure: the tool has done its work, and a handler may want the value.
-            logger.warning("A tool's result cannot be shown to a model: %s", error)
             text = f"The tool ran, but its result cannot be shown: {error}."
+            return Outcome(value, text, unreadable=True)
     return Outcome(value, text)
 
 

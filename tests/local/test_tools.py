@@ -40,6 +40,7 @@ def sqlite_rows():
         return database.execute("select 1 as n").fetchall()
 
 
+Price = collections.namedtuple("Price", "net gross")
 ROWS = [{"n": n, "half": n / 2} for n in range(100)]
 
 
@@ -56,6 +57,8 @@ ROWS = [{"n": n, "half": n / 2} for n in range(100)]
         ),
         (lambda: [ipaddress.ip_network("10.0.0.0/8"), Fraction(1, 3)], ["10.0.0.0/8", "1/3"]),
         (sqlite_rows, [{"n": 1}]),
+        (lambda: Price(10, 12), {"net": 10, "gross": 12}),
+        (lambda: {"all": [Price(1, (2, 3))]}, {"all": [{"net": 1, "gross": [2, 3]}]}),
         (lambda: numpy.arange(2000), list(range(2000))),
         (lambda: {"n": numpy.int64(1), "x": numpy.float32(0.5)}, {"n": 1, "x": 0.5}),
         (lambda: types.SimpleNamespace(kind=int), {"kind": "int"}),
@@ -82,6 +85,19 @@ async def test_a_result_with_no_json_form_is_not_shown_as_its_repr(observe):
     assert await observe(lambda: [threading.Event()]) == (
         "The tool ran, but its result cannot be shown: the type Event has no JSON form."
     )
+
+
+async def test_such_a_result_is_logged_only_if_a_model_was_to_read_it(mode, observe, caplog):
+    def lock():
+        return threading.Event()
+
+    handler = agent("a", tools=[lock])(lambda ctx: str(ctx.call_tool("lock", {}).is_set()))
+    assert (await mode.run(handler, "hi")).answer == "False"
+    assert not caplog.records
+    await observe(lock)
+    [record] = caplog.records
+    assert "'it'" in record.message
+    assert "Event has no JSON form" in record.message
 
 
 async def test_only_a_tool_errors_text_reaches_the_model(mode, define, model, caplog):
