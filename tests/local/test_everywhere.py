@@ -26,7 +26,7 @@ class Guarded(Agent):
 
 def guarded(host, *tools):
     agent = Guarded(
-        "guarded", "vllm/x", model_config={"endpoint": host.node.model.url}, tools=tools
+        "hooked", "vllm/x", model_config={"endpoint": host.node.model.url}, tools=tools
     )
     agent.heard = []
     if host.on_node:

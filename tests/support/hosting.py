@@ -5,6 +5,7 @@ import json
 import uuid
 
 from astromesh_adk import Agent, NodeClient, disconnect, serve_tools
+from tests.support.nodes import AGENTS
 
 SECRET = "a-secret-for-tests-of-32-characters"
 
@@ -25,6 +26,7 @@ def deployed(node, *agents):
     """Deploys the agents, sub-agents first, and removes them afterwards."""
     with contextlib.ExitStack() as stack:
         for agent in agents:
+            assert agent.name not in AGENTS, "other tests need the node's agent of this name"
             agent.deploy_sync()
             stack.callback(NodeClient(node.url).agents.delete, agent.name)
         yield
