@@ -13,7 +13,7 @@ from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._agent.targets import Target, default_runtime
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._guardrails.filters import read_guardrails
-from astromesh_adk._teams.team import Team, tools_beside
+from astromesh_adk._teams.team import Team, tools_beside, writers
 from astromesh_adk.exceptions import ConfigurationError
 
 _USERS_METHODS = ("handle", "on_before_run", "on_after_run", "on_tool_call", "system_prompt_fn")
@@ -57,7 +57,7 @@ def member_call(
         call.query if query is None else query,
         session_id=session_id,
         context=call.context,
-        output_type=call.output_type if _writes_the_answer(team, index) else None,
+        output_type=call.output_type if index in writers(team) else None,
         target=target,
         via=call.via,
         tool_results=call.tool_results,
@@ -118,12 +118,6 @@ def _text_of(said: Any) -> str:
     if isinstance(said, list):
         said = " ".join(part.get("text", "(attachment)") for part in said)
     return json.dumps(said, ensure_ascii=False)
-
-
-def _writes_the_answer(team: Team, index: int) -> bool:
-    if team.pattern == "pipeline":
-        return index == len(team.members) - 1
-    return index == 0 or team.pattern == "swarm"
 
 
 def _targets_of(member: Definition, target: Target) -> list[Target]:

@@ -67,6 +67,9 @@ class Team(Definition):
             self.members = _led(entry, [member for member in listed if member is not entry])
         else:
             self.members = tuple(_members(agents, "agents"))
+        types = [self.members[index].output_type for index in writers(self)]
+        if self.output_type is None and types and all(each == types[0] for each in types):
+            self.output_type = types[0]
 
     @property
     def agents(self) -> list[Definition]:
@@ -97,6 +100,13 @@ class Team(Definition):
 class TeamDeadline(Deadline):
     def error(self) -> RemoteError:
         return RemoteTimeoutError(f"The team did not finish within {self.seconds:g} s")
+
+
+def writers(team: Team) -> Sequence[int]:
+    """Returns the places of the members whose answer can be the team's."""
+    places = range(len(team.members))
+    by_pattern = {"pipeline": places[-1:], "supervisor": places[:1], "swarm": places}
+    return by_pattern.get(team.pattern, ())
 
 
 def answering_members(agent: Definition) -> set[str]:

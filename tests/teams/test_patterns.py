@@ -399,3 +399,21 @@ def test_a_team_pickles_and_is_not_deployed():
     for method in (team.deploy, team.deploy_sync, team.to_manifest):
         with pytest.raises(ConfigurationError, match="deploy each of its members"):
             method()
+
+
+@pytest.mark.parametrize("pattern", ["pipeline", "supervisor", "swarm"])
+async def test_a_team_has_the_type_of_the_member_that_writes_its_answer(ask, local, pattern):
+    writer = local("writer", "/say [1, 2]", output_type=list[int])
+    other = local("other", output_type=list[int] if pattern == "swarm" else None)
+    members = {
+        "pipeline": {"agents": [other, writer]},
+        "supervisor": {"supervisor": writer, "workers": [other]},
+        "swarm": {"agents": [writer, other]},
+    }
+    assert (await ask("hi", AgentTeam("t", pattern, **members[pattern]))).output == [1, 2]
+
+
+async def test_the_type_of_an_earlier_member_is_not_the_teams(ask, local):
+    first = local("first", "/say [1, 2]", output_type=list[int])
+    result = await ask("hi", AgentTeam("t", "pipeline", [first, local("last")]))
+    assert (result.answer, result.output) == ("You said: [1, 2]", None)
