@@ -31,7 +31,8 @@ _OPTIONS = {
     "stages": f"use an AgentTeam with pattern='pipeline', or {_MANIFEST}",
     "context_window": "limit the history with LocalRuntime(max_turns=) and max_tool_result_tokens",
     "rate_limit": "count the calls in the tool, and raise ToolError past the limit",
-} | dict.fromkeys(
+}
+_FLOW_OPTIONS = dict.fromkeys(
     (
         *("allow_cycle", "allow_cycles", "middlewares", "state_store", "message_bus", "registry"),
         *("timeout_s", "max_retries", "backoff_base", "backoff_mult", "max_backoff"),
@@ -54,10 +55,11 @@ def missing_name(module: str, name: str) -> Exception:
 
 
 def refuse_options(owner: str, given: Iterable[str], known: Collection[str] = ()) -> None:
-    """Raises `ConfigurationError` for the first name that is not known."""
+    """Raises `ConfigurationError` for the first name that is not known. A flow knows none."""
+    advice = _OPTIONS if known else _FLOW_OPTIONS
     for name in sorted(set(given).difference(known)):
-        if name in _OPTIONS:
-            raise ConfigurationError(f"{owner} has no option {name}: {_OPTIONS[name]}.")
+        if name in advice:
+            raise ConfigurationError(f"{owner} has no option {name}: {advice[name]}.")
         from astromesh_adk._core.shapes import nearest
 
         raise ConfigurationError(f"{owner} has no option {name}. {nearest(name, known)}".rstrip())

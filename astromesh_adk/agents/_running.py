@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Coroutine, Mapping
-from typing import TYPE_CHECKING, Any, Generic, Unpack, overload
+from collections.abc import Coroutine, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Generic, Unpack, cast, overload
 
-from astromesh_adk._agent.call import Call, RunOptions, StreamOptions, Via, new_call
+from astromesh_adk._agent.call import Call, RunOptions, StreamOptions, Via, check_options, new_call
+from astromesh_adk._agent.callbacks import Callbacks
 from astromesh_adk._agent.definition import Definition
+from astromesh_adk._agent.runtime import LocalRuntime
 from astromesh_adk._core.results import OutputT, RunResult
 from astromesh_adk.agents._awaitable import awaitable
 
@@ -48,9 +50,11 @@ class RunMethods(Definition, Generic[OutputT]):
         query: str,
         session_id: str | None = None,
         context: Mapping[str, Any] | None = None,
+        callbacks: Callbacks | Sequence[Callbacks] | None = None,
+        runtime: LocalRuntime | None = None,
         *,
         output_type: type[Any] | None = None,
-        **options: Unpack[RunOptions],
+        **options: Any,
     ) -> Coroutine[Any, Any, RunResult[Any]]:
         """Runs the agent where `bind`, `remote` or `connect` points now, or else locally.
 
@@ -58,6 +62,8 @@ class RunMethods(Definition, Generic[OutputT]):
             query: What to ask.
             session_id: An earlier result's, to continue that conversation. By default a new one.
             context: Variables for a node's prompt, and `ctx.context` for tools and handlers.
+            callbacks: As in `RunOptions`. PyPI's package takes this and `runtime` by position.
+            runtime: As in `RunOptions`.
             output_type: A dataclass, attrs class, TypedDict or pydantic model for `result.output`.
             **options: The keywords of `RunOptions`, such as `timeout`.
 
@@ -73,6 +79,7 @@ class RunMethods(Definition, Generic[OutputT]):
         """
         from astromesh_adk._run.execute_async import execute
 
+        options.update(callbacks=callbacks, runtime=runtime)
         return execute(
             new_call(
                 self,
@@ -80,7 +87,7 @@ class RunMethods(Definition, Generic[OutputT]):
                 session_id=session_id,
                 context=context,
                 output_type=output_type,
-                options=options,
+                options=cast(RunOptions, options),
             )
         )
 
@@ -366,6 +373,7 @@ def _stream_call(
     stream_steps: bool = True,
     **options: Unpack[RunOptions],
 ) -> Call:
+    check_options(options, StreamOptions, "session_id", "context", "output_type")
     return new_call(
         agent,
         query,

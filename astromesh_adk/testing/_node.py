@@ -1,6 +1,7 @@
 """A real node in a child process."""
 
 import contextlib
+import functools
 import importlib.util
 import json
 import os
@@ -9,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,7 @@ class LocalNode:
 
     url: str
     model: ScriptedModel
+    _wait: Callable[[], str] = attrs.field(repr=False, eq=False)
 
 
 @contextlib.contextmanager
@@ -101,7 +103,8 @@ def local_node(
             ) as process,
         ):
             try:
-                yield LocalNode(_wait_for_url(process, log), model)
+                url = _wait_for_url(process, log)
+                yield LocalNode(url, model, functools.partial(_wait_for_exit, process, log))
             finally:
                 process.kill()
 
@@ -148,5 +151,12 @@ def _wait_for_url(process: subprocess.Popen[bytes], log: Path) -> str:
         if found := re.search(rb"running on (http://127\.0\.0\.1:\d+) ", log.read_bytes()):
             return found[1].decode()
         time.sleep(0.02)
-    tail = log.read_bytes()[-2000:].decode(errors="replace")
-    raise RemoteUnavailableError(f"The node did not start:\n{tail}")
+    raise RemoteUnavailableError(f"The node did not start:\n{_end_of(log)}")
+
+
+def _wait_for_exit(process: subprocess.Popen[bytes], log: Path) -> str:
+    return f"The node has stopped, with status {process.wait()}:\n{_end_of(log)}"
+
+
+def _end_of(log: Path) -> str:
+    return log.read_bytes()[-2000:].decode(errors="replace")
