@@ -57,6 +57,7 @@ class Reply:
         self._calls = CallCollector()
         self._state = ProviderState()
         self._surrogates = SurrogateMender()
+        self._received = 0
         self._has_parts = False
         self._ended_with_usage = False
 
@@ -93,9 +94,10 @@ class Reply:
         except DECODE_ERRORS as cause:
             data = data.encode() if isinstance(data, str) else data
             raise errors.unreadable(self.endpoint, "a reply", data, cause) from None
-        if self._size() > self.endpoint.max_bytes:
-            url = self.endpoint.url
-            raise too_large(url, f"A reply from {url}", self.endpoint.max_bytes)
+        self._received += len(data)  # which is quicker to count, and about the most that is kept
+        limit = self.endpoint.max_bytes
+        if self._received > limit and self._size() > limit:
+            raise too_large(self.endpoint.url, f"A reply from {self.endpoint.url}", limit)
         return text
 
     def provider_error(self, detail: Any) -> RemoteError:
