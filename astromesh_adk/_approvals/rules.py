@@ -13,6 +13,7 @@ from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.results import PendingCall, RunResult
 from astromesh_adk._core.typed_json import pack
 from astromesh_adk._guardrails.filters import admitted_query
+from astromesh_adk._tools.outcomes import Outcome
 from astromesh_adk.exceptions import ConfigurationError
 
 _REPLY_CHARACTERS = 2000
@@ -125,10 +126,11 @@ def follow_up_query(record: Record) -> str:
     return "\n".join([*lines, f"You last said: {_quoted(record.last_reply)}"])
 
 
-def outcome_sentence(approved: bool, ok: bool, text: str) -> str:
+def outcome_sentence(approved: bool, outcome: Outcome) -> str:
     if not approved:
         return "was rejected, and did not run."
-    return f"was approved, and {'returned' if ok else 'failed with'}: {_quoted(text)}"
+    ending = "returned" if outcome.ok else "failed with"
+    return f"was approved, and {ending}: {_quoted(outcome.for_model)}"
 
 
 def _described(call: WaitingCall) -> str:

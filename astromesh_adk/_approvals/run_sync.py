@@ -1,6 +1,7 @@
 # Generated from run_async.py by scripts/make_sync.py. Do not edit.
 """Around a run: keeps the calls that need approval, and carries out a person's answer to one."""
 
+import contextlib
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
@@ -132,12 +133,12 @@ class Approvals:
         waiting = record.waiting.pop(0)
         so_far: RunResult = RunResult("", session_id=call.session_id)
         state = f"was {'approved, and may have run' if decision.approved else 'rejected'}"
+        record.answered.append(answered := AnsweredCall(waiting, f"{state}."))
         try:
             with within(deadline):
                 outcome = self._carry_out(decision, owner, waiting, record, so_far)
             state = "has run" if decision.approved else state
-            sentence = rules.outcome_sentence(decision.approved, outcome.ok, outcome.for_model)
-            record.answered.append(AnsweredCall(waiting, sentence))
+            answered.outcome = rules.outcome_sentence(decision.approved, outcome)
             query = rules.follow_up_query(record)
             result = self._turn(
                 attrs.evolve(call, query=query, continues=record.query, decision=None)
@@ -151,6 +152,11 @@ class Approvals:
             )
             error.result = self._offer(_joined(so_far, partial), record)
             raise error from cause
+        except BaseException:
+            of_reply = self.observer.so_far
+            self.observer.so_far = lambda: _joined(so_far, of_reply() if of_reply else None)
+            self._leave_rest(decision, record)
+            raise
         return self._offer(_joined(so_far, result), record)
 
     def _answer_gate(self, call: Call, decision: Decision, record: Record) -> RunResult:
@@ -166,7 +172,17 @@ class Approvals:
             so_far = error.result or RunResult("", session_id=call.session_id)
             error.result = self._offer(so_far, record)
             raise
+        except BaseException:
+            self._leave_rest(decision, record)
+            raise
         return self._offer(result, record)
+
+    def _leave_rest(self, decision: Decision, record: Record) -> None:
+        """A cancelled answer returns nothing, so the next calls wait for it to be given again."""
+        if record.waiting:
+            with contextlib.suppress(ADKError):
+                key = f"{self._key(decision.pending_id)}:rest"
+                store.put(key, msgspec.json.encode(record), records.LIFETIME)
 
     def _key(self, pending_id: str | None) -> str:
         return records.record_key(self.call.agent.name, self.call.session_id, pending_id)
@@ -180,6 +196,14 @@ class Approvals:
             unpack(record.context)  # which raises if a deploy has removed one of its classes
             if store.take(key):
                 return record, owner
+        if rest := store.take(f"{key}:rest"):
+            error = records.NotPendingError(
+                "This call was answered already, but that was cancelled before the agent replied. "
+                "Nothing ran now. The next call is in error.result.pending."
+            )
+            nothing: RunResult = RunResult("", session_id=self.call.session_id)
+            error.result = self._offer(nothing, read_stored(rest, Record))
+            raise error
         raise records.not_pending(store.is_shared())
 
     def _carry_out(

@@ -1,8 +1,10 @@
 """`requires_approval`, locally and on the real node."""
 
+import asyncio
 import datetime
 import json
 import threading
+import time
 
 import attrs
 import pytest
@@ -117,6 +119,30 @@ async def test_several_calls_are_offered_in_turn(mode, host, refund, writes):
     assert writes == [(1, None), (3, None)]
     assert result.pending is None
     assert "Refunded 1." in host.node.model.requests[-1]["messages"][1]["content"]
+
+
+async def test_a_cancelled_confirm_keeps_the_calls_behind_it(mode, host, refund, writes):
+    @tool(requires_approval=True)
+    def stall() -> None:
+        writes.append("stall")
+        if mode.name == "blocking":
+            raise KeyboardInterrupt
+        task.get_loop().call_soon_threadsafe(task.cancel)
+        time.sleep(0.2)
+
+    agent, task = host.agent(stall, refund), mode.name == "async" and asyncio.current_task()
+    first = await mode.run(agent, host.propose("stall") + host.propose("refund", number=2))
+    with pytest.raises((KeyboardInterrupt, asyncio.CancelledError)):
+        await mode.confirm(agent, first)
+    if task:
+        task.uncancel()
+    with pytest.raises(ConfigurationError, match="cancelled") as again:
+        await mode.confirm(agent, first)
+    with pytest.raises(ConfigurationError, match="not pending"):
+        await mode.confirm(agent, first)
+    await mode.confirm(agent, again.value.result)
+    assert writes == ["stall", (2, None)]
+    assert "stall {} was approved, and may have run" in str(host.node.model.requests[-1])
 
 
 @pytest.mark.parametrize("in_team", [False, True])
