@@ -9,7 +9,6 @@ import attrs
 
 from astromesh_adk._agent.call import Call, RunOptions
 from astromesh_adk._agent.definition import Definition
-from astromesh_adk._browser.admission import Refusal
 from astromesh_adk._browser.options import ResponseOptions, check_function
 from astromesh_adk._browser.protocols.encoder import Outline
 from astromesh_adk._chat.records import ChatKeys, Ticket, digest
@@ -18,6 +17,8 @@ from astromesh_adk.exceptions import ConfigurationError
 
 Owner: TypeAlias = str | int | uuid.UUID | None
 OwnerOf: TypeAlias = Callable[[Any], Owner | Awaitable[Owner]]
+# The owner, and then what the URL's prefix captured, such as an organization.
+Identity: TypeAlias = tuple[str, ...]
 Context: TypeAlias = Mapping[str, Any] | None
 ContextOf: TypeAlias = Callable[[Any], Context | Awaitable[Context]]
 
@@ -71,16 +72,9 @@ class Chat:
             raise ConfigurationError(f"A chat has no option {', '.join(sorted(unknown))}")
         check_timeout(self.run_options.get("timeout"))
 
-    def session_id(self, owner: object, chat_id: str) -> str:
+    def session_id(self, identity: Identity, chat_id: str) -> str:
         """Has the agent in it, as a node's agents share the memory of one session id."""
-        if owner is None or owner == "":
-            raise Refusal(401, "Sign in to chat.")
-        # Any other object's text might be the same for everyone, as "AnonymousUser" is.
-        if isinstance(owner, bool) or not isinstance(owner, str | int | uuid.UUID):
-            raise ConfigurationError(
-                f"owner must return text, a number, a UUID or None, not {type(owner).__name__}"
-            )
-        return digest(str(owner), self.agent.name, chat_id)
+        return digest(*identity, self.agent.name, chat_id)
 
     def keys(self, session_id: str) -> ChatKeys:
         return ChatKeys(session_id, self.options.protocol)

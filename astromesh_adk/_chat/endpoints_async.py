@@ -5,7 +5,8 @@ Nothing starts here, so that a framework may call this in one mode and send the 
 
 import contextlib
 import functools
-from collections.abc import Iterator
+import uuid
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import attrs
@@ -16,7 +17,8 @@ from astromesh_adk._browser.admission import Refusal, check_capacity
 from astromesh_adk._browser.events import logger
 from astromesh_adk._browser.protocols.encoder import Outline
 from astromesh_adk._browser.sources import tokens_of
-from astromesh_adk._chat.chat import Chat, ChatTurn, Dismissal, NewTurn, Replay, Reply
+from astromesh_adk._chat.chat import Chat, ChatTurn, Dismissal, Identity, NewTurn, Replay, Reply
+from astromesh_adk._chat.recorder_async import unlock
 from astromesh_adk._chat.records import (
     LOCK_SECONDS,
     MESSAGE_SECONDS,
@@ -28,12 +30,15 @@ from astromesh_adk._chat.records import (
     read_ticket,
 )
 from astromesh_adk._chat.requests import Message, Submission, read_submission
-from astromesh_adk._chat.uploads import check_uploads
+from astromesh_adk._chat.uploads import uploads_to_nodes
 from astromesh_adk._concurrency.tasks_asyncio import sleep
 from astromesh_adk._concurrency.user_code_asyncio import call_user
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.ids import new_id
 from astromesh_adk._core.results import PendingCall
+from astromesh_adk._remote import chains
+from astromesh_adk._remote.chains_async import has_chain
+from astromesh_adk._remote.requests import check_for_chain
 from astromesh_adk._run.stream_async import AsyncRunStream
 from astromesh_adk._store import store_async as store
 from astromesh_adk.exceptions import ADKError, ConfigurationError
@@ -41,16 +46,22 @@ from astromesh_adk.exceptions import ADKError, ConfigurationError
 _SECONDS_TO_STOP = 5.0
 
 
-async def identify(chat: Chat, request: object) -> object:
-    """Returns the request's owner. It comes first, so that a stranger's body is never read."""
+async def identify(chat: Chat, request: object, captured: Mapping[str, object]) -> Identity:
+    """Says whose chats a request opens. It comes first, so that a stranger's body is never read."""
     owner = await call_user(functools.partial(chat.owner, request))
-    chat.session_id(owner, "")
-    return owner
+    if owner is None or owner == "":
+        raise Refusal(401, "Sign in to chat.")
+    # Any other object's text might be the same for everyone, as "AnonymousUser" is.
+    if isinstance(owner, bool) or not isinstance(owner, str | int | uuid.UUID):
+        raise ConfigurationError(
+            f"owner must return text, a number, a UUID or None, not {type(owner).__name__}"
+        )
+    return str(owner), *(str(captured[name]) for name in sorted(captured) if name != "chat_id")
 
 
-async def submit(chat: Chat, request: object, owner: object, body: bytes) -> Reply:
+async def submit(chat: Chat, request: object, identity: Identity, body: bytes) -> Reply:
     submission = read_submission(chat.options.protocol, body)
-    session_id = chat.session_id(owner, submission.chat_id)
+    session_id = chat.session_id(identity, submission.chat_id)
     keys, offer = chat.keys(session_id), None
     with _store_errors():
         submission = await _one_thing(keys, submission)
@@ -77,18 +88,16 @@ async def submit(chat: Chat, request: object, owner: object, body: bytes) -> Rep
         return turn
     finally:
         if locked and not turn:
-            with _store_errors():
-                if await store.get(keys.lock) == ticket.pack():
-                    await store.delete(keys.lock)
+            await unlock(keys, ticket)
 
 
-async def resume(chat: Chat, owner: object, chat_id: str) -> Replay:
+async def resume(chat: Chat, identity: Identity, chat_id: str) -> Replay:
     """Finds the running turn, or else the latest one while its events last, unless it was stopped.
 
     A server cannot tell whether a page got a turn's end: it may have gone to a dead connection, or
     to another tab just after this page loaded its history.
     """
-    keys = chat.keys(chat.session_id(owner, chat_id))
+    keys = chat.keys(chat.session_id(identity, chat_id))
     with _store_errors():
         running, latest = map(read_ticket, await store.get_many([keys.lock, keys.latest]))
         if running and running.protocol == chat.options.protocol:
@@ -100,9 +109,9 @@ async def resume(chat: Chat, owner: object, chat_id: str) -> Replay:
     raise Refusal(204)
 
 
-async def stop(chat: Chat, owner: object, chat_id: str) -> None:
+async def stop(chat: Chat, identity: Identity, chat_id: str) -> None:
     """Stops the running turn, and waits a little for its end, so that a new message can follow."""
-    keys = chat.keys(chat.session_id(owner, chat_id))
+    keys = chat.keys(chat.session_id(identity, chat_id))
     with _store_errors():
         if ticket := read_ticket(lock := await store.get(keys.lock)):
             await store.put(ticket.stop, b"1", MESSAGE_SECONDS)
@@ -187,7 +196,7 @@ async def _prepare(
     chat.attach(request, asked)
     context = await call_user(functools.partial(chat.context, request)) if chat.context else None
     call = attrs.evolve(_call(chat, asked, context), attachments=attachments, decision=decision)
-    _check_can_travel(call)
+    await _check_can_travel(call)
     outline = Outline(
         turn_id=ticket.turn_id,
         answer_id=ticket.answer_id,
@@ -221,12 +230,15 @@ def _call(chat: Chat, asked: ChatTurn, context: Any) -> Call:
     )
 
 
-def _check_can_travel(call: Call) -> None:
+async def _check_can_travel(call: Call) -> None:
     """Refuses now what the run would refuse after the response has begun."""
     try:
         AsyncRunStream(call)  # which checks the transport, and starts nothing
-        if call.attachments:
-            check_uploads(call)
+        for node, sent in uploads_to_nodes(call) if call.attachments else ():
+            chains.doubt_chain(chains.key(node, sent.agent.name))
+            limit = Deadline(LOCK_SECONDS / 2, None)
+            if await has_chain(node, sent.agent.name, limit, checked_later=False):
+                check_for_chain(sent)
     except ConfigurationError as error:
         if not call.attachments:
             raise

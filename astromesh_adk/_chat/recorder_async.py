@@ -1,5 +1,6 @@
 """Copies a turn's events to the store, holds the chat's lock, and listens for a stop."""
 
+import contextlib
 import math
 import time
 from collections.abc import Callable
@@ -15,7 +16,9 @@ from astromesh_adk._chat.records import (
     MORE,
     PAGE_BYTES,
     PAGE_SECONDS,
+    ChatKeys,
     Offer,
+    Ticket,
 )
 from astromesh_adk._concurrency.tasks_asyncio import Worker
 from astromesh_adk._core.limits import DEFAULT_MAX_BYTES, too_large
@@ -30,6 +33,13 @@ _WRITE_INTERVAL = 0.1
 _LOOK_INTERVAL = 1.0
 _RENEW_INTERVAL = LOCK_SECONDS / 4
 _SECONDS_TO_END = 30.0
+
+
+async def unlock(keys: ChatKeys, ticket: Ticket) -> None:
+    """Frees the chat if this turn holds it. If the store is down, the lock lapses by itself."""
+    with contextlib.suppress(ADKError):
+        if await store.get(keys.lock) == ticket.pack():
+            await store.delete(keys.lock)
 
 
 class AsyncStoreRecorder:
@@ -73,12 +83,10 @@ class AsyncStoreRecorder:
             self._alarm.ring()
             await self._keeper.join(_SECONDS_TO_END)
         self._events += last_events
-        keys, ticket = self._keys, self._ticket
         try:
             await self._update_offers(outcome)
             await self._save(LAST)
-            if await store.get(keys.lock) == ticket.pack():
-                await store.delete(keys.lock)
+            await unlock(self._keys, self._ticket)
         except ADKError:
             logger.exception("The end of a chat's turn could not be stored")
 

@@ -1,6 +1,7 @@
 # Generated from recorder_async.py by scripts/make_sync.py. Do not edit.
 """Copies a turn's events to the store, holds the chat's lock, and listens for a stop."""
 
+import contextlib
 import math
 import time
 from collections.abc import Callable
@@ -16,7 +17,9 @@ from astromesh_adk._chat.records import (
     MORE,
     PAGE_BYTES,
     PAGE_SECONDS,
+    ChatKeys,
     Offer,
+    Ticket,
 )
 from astromesh_adk._concurrency.tasks_threads import Worker
 from astromesh_adk._core.limits import DEFAULT_MAX_BYTES, too_large
@@ -31,6 +34,13 @@ _WRITE_INTERVAL = 0.1
 _LOOK_INTERVAL = 1.0
 _RENEW_INTERVAL = LOCK_SECONDS / 4
 _SECONDS_TO_END = 30.0
+
+
+def unlock(keys: ChatKeys, ticket: Ticket) -> None:
+    """Frees the chat if this turn holds it. If the store is down, the lock lapses by itself."""
+    with contextlib.suppress(ADKError):
+        if store.get(keys.lock) == ticket.pack():
+            store.delete(keys.lock)
 
 
 class StoreRecorder:
@@ -74,12 +84,10 @@ class StoreRecorder:
             self._alarm.ring()
             self._keeper.join(_SECONDS_TO_END)
         self._events += last_events
-        keys, ticket = self._keys, self._ticket
         try:
             self._update_offers(outcome)
             self._save(LAST)
-            if store.get(keys.lock) == ticket.pack():
-                store.delete(keys.lock)
+            unlock(self._keys, self._ticket)
         except ADKError:
             logger.exception("The end of a chat's turn could not be stored")
 

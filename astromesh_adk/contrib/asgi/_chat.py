@@ -15,10 +15,11 @@ from astromesh_adk._browser.options import (
 )
 from astromesh_adk._chat import endpoints_async as endpoints
 from astromesh_adk._chat.body_async import chat_body
-from astromesh_adk._chat.chat import Chat, ChatTurn, ContextOf, NewTurn, OwnerOf
+from astromesh_adk._chat.chat import Chat, ChatTurn, ContextOf, Identity, NewTurn, OwnerOf
 from astromesh_adk._chat.requests import check_headers, check_size, is_json
 from astromesh_adk._core.extras import needs_extra
 from astromesh_adk.agents import Agent
+from astromesh_adk.contrib.asgi._router import MountedRouter
 from astromesh_adk.contrib.asgi._sse import EventResponse, refused
 
 with needs_extra("asgi", "astromesh_adk.contrib.asgi"):
@@ -56,39 +57,41 @@ def chat_app(
     options = ResponseOptions(protocol, on_result, on_error, on_disconnect, details, heartbeat)
     chat = Chat(agent, options, owner, context, run_options, _attach)
 
-    async def submit(request: Request, user: object) -> Response:
+    async def submit(request: Request, user: Identity) -> Response:
         reply = await endpoints.submit(chat, request, user, await _read_body(request))
         body = chat_body(request, reply, options)
         if isinstance(reply, NewTurn):
             body = await start_even_if_unread(body, reply.variables.copy())
         return EventResponse(body, options)
 
-    async def resume(request: Request, user: object) -> Response:
+    async def resume(request: Request, user: Identity) -> Response:
         if request.method == "HEAD":
             raise Refusal(204)
         reply = await endpoints.resume(chat, user, request.path_params["chat_id"])
         return EventResponse(chat_body(request, reply, options), options)
 
-    async def stop(request: Request, user: object) -> Response:
+    async def stop(request: Request, user: Identity) -> Response:
         _check_origin(request)
         await endpoints.stop(chat, user, request.path_params["chat_id"])
         return Response(status_code=204)
 
     def route(
-        path: str, method: str, answer: Callable[[Request, object], Awaitable[Response]]
+        path: str, method: str, answer: Callable[[Request, Identity], Awaitable[Response]]
     ) -> Route:
         async def endpoint(request: Request) -> Response:
             try:
-                return await answer(request, await endpoints.identify(chat, request))
+                user = await endpoints.identify(chat, request, request.path_params)
+                return await answer(request, user)
             except Refusal as refusal:
                 return refused(refusal)
 
         return Route(path, endpoint, methods=[method], name=answer.__name__)
 
-    return Router(
+    return MountedRouter(
         [
             route("/", "POST", submit),
             route("/{chat_id}/stream", "GET", resume),
+            route("//{chat_id}/stream", "GET", resume),  # from an `api` that ends in a slash
             route("/{chat_id}/stop", "POST", stop),
         ]
     )

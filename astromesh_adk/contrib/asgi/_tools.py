@@ -2,13 +2,14 @@
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
-from starlette.routing import Route, Router
+from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from astromesh_adk._agent.definition import Definition
 from astromesh_adk._app_tools.admission import MAX_BODY_BYTES, Reply, ToolEndpoint
 from astromesh_adk._app_tools.calling_async import answer
 from astromesh_adk._app_tools.names import CALL_PATH, CREDENTIAL_HEADER
+from astromesh_adk.contrib.asgi._router import MountedRouter
 
 
 def tools_app(*agents: Definition, secret: str | None = None) -> ASGIApp:
@@ -40,4 +41,5 @@ def tools_app(*agents: Definition, secret: str | None = None) -> ASGIApp:
             reply = await answer(reply, bytes(body))
         return Response(reply.body, reply.status, media_type="application/json")
 
-    return Router([Route(CALL_PATH + "{tool:path}", call_tool, methods=["POST", "OPTIONS"])])
+    route = Route(CALL_PATH + "{tool:path}", call_tool, methods=["POST", "OPTIONS"])
+    return MountedRouter([route])

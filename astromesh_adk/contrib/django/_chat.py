@@ -1,6 +1,6 @@
 """A chat's whole server side, for Django."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from astromesh_adk._browser.admission import Refusal
@@ -12,7 +12,7 @@ from astromesh_adk._browser.options import (
     Protocol,
     ResponseOptions,
 )
-from astromesh_adk._chat.chat import Chat, ChatTurn, ContextOf, NewTurn, OwnerOf, Reply
+from astromesh_adk._chat.chat import Chat, ChatTurn, ContextOf, Identity, NewTurn, OwnerOf, Reply
 from astromesh_adk._chat.requests import MAX_BODY_BYTES, check_headers
 from astromesh_adk._core.extras import needs_extra
 from astromesh_adk._core.ids import new_id
@@ -23,9 +23,13 @@ from astromesh_adk.exceptions import ConfigurationError
 with needs_extra("django", "astromesh_adk.contrib.django"):
     from asgiref.sync import async_to_sync
     from django.http import HttpRequest, HttpResponse, HttpResponseBase
-    from django.urls import URLPattern, path
+    from django.urls import URLPattern, re_path
     from django.views.decorators.csrf import csrf_protect
     from django.views.decorators.http import require_http_methods
+
+
+# `useChat` adds "/<chat id>/stream" to its `api`, which may or may not end in a slash.
+_ROOT, _CHAT = "^$", "^[/]?(?P<chat_id>[^/]+)"
 
 
 class ChatRequest(HttpRequest):
@@ -87,9 +91,11 @@ def chat_urls(
             outlive_view(reply.variables)
             if mode is body_async:
                 body = async_to_sync(start_even_if_unread)(body, reply.variables.copy())
+            else:
+                body = _unlocked_if_unread(request, body, reply)
         return event_response(body, options)
 
-    def submit(request: HttpRequest, user: object) -> HttpResponseBase:
+    def submit(request: HttpRequest, user: Identity) -> HttpResponseBase:
         check_headers(request.content_type, request.headers.get("content-length"))
         # Not request.body, whose limit is meant for forms, and leaves no room for a file.
         try:
@@ -98,10 +104,10 @@ def chat_urls(
             raise Refusal(400, "The request was cut short.") from None
         return send(request, endpoints.submit(chat, request, user, body))
 
-    def resume(request: HttpRequest, user: object, chat_id: str) -> HttpResponseBase:
+    def resume(request: HttpRequest, user: Identity, chat_id: str) -> HttpResponseBase:
         return send(request, endpoints.resume(chat, user, chat_id))
 
-    def stop(request: HttpRequest, user: object, chat_id: str) -> HttpResponseBase:
+    def stop(request: HttpRequest, user: Identity, chat_id: str) -> HttpResponseBase:
         endpoints.stop(chat, user, chat_id)
         return HttpResponse(status=204)
 
@@ -109,20 +115,42 @@ def chat_urls(
         @require_http_methods([method])
         @csrf_protect  # also in a project that lacks the middleware
         def view(request: HttpRequest, **captured: str) -> HttpResponseBase:
-            chat_id = [captured["chat_id"]] if pattern else []  # the prefix may capture more
+            chat_id = [captured["chat_id"]] if pattern != _ROOT else []
+            for name in getattr(request.resolver_match, "extra_kwargs", ()):  # not from the URL
+                captured.pop(name, None)
             try:
-                return answer(request, endpoints.identify(chat, request), *chat_id)
+                return answer(request, endpoints.identify(chat, request, captured), *chat_id)
             except Refusal as refusal:
                 return refused(refusal)
 
         # LoginRequiredMiddleware would turn visitors away, and answer a script with a login page.
-        return path(pattern, view if owner else login_not_required(view))
+        return re_path(pattern, view if owner else login_not_required(view))
 
     return [
-        route("", "POST", submit),
-        route("<str:chat_id>/stream", "GET", resume),
-        route("<str:chat_id>/stop", "POST", stop),
+        route(_ROOT, "POST", submit),
+        route(f"{_CHAT}/stream$", "GET", resume),
+        route(f"{_CHAT}/stop$", "POST", stop),
     ]
+
+
+def _unlocked_if_unread(request: HttpRequest, body: Any, turn: NewTurn) -> Iterator[bytes]:
+    """A failure after the view replaces its response, but Django still closes the request."""
+    from astromesh_adk._chat.recorder_sync import unlock
+
+    close, was_read = request.close, False
+
+    def events() -> Iterator[bytes]:
+        nonlocal was_read
+        was_read = True
+        yield from body
+
+    def unlock_and_close() -> None:
+        if not was_read:
+            unlock(turn.keys, turn.ticket)
+        close()
+
+    vars(request)["close"] = unlock_and_close
+    return events()
 
 
 def _attach(request: Any, turn: ChatTurn) -> None:
