@@ -11,12 +11,12 @@ from astromesh_adk._app_tools import names
 from astromesh_adk._app_tools.address import server_of
 from astromesh_adk._app_tools.credential import LONGEST_LIFE, Claims, fitted, secrets_for, sign
 from astromesh_adk._app_tools.tree import outer_request
-from astromesh_adk._app_tools.unserved import all_steps
 from astromesh_adk._app_tools.workers import SECOND_WORKER
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.ids import new_id
 from astromesh_adk._core.results import RunResult
+from astromesh_adk._core.traces import all_steps
 from astromesh_adk._core.typed_json import pack
 from astromesh_adk._http.secrets import mask
 from astromesh_adk._observer.tracing import trace_carrier

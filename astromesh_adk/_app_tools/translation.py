@@ -9,9 +9,9 @@ import msgspec
 from astromesh_adk._agent.definition import Definition, python_tools
 from astromesh_adk._app_tools import names
 from astromesh_adk._app_tools.tree import served_tools
-from astromesh_adk._app_tools.unserved import all_steps
 from astromesh_adk._core.json import DECODE_ERRORS
 from astromesh_adk._core.results import RunResult, StreamEvent
+from astromesh_adk._core.traces import all_steps
 from astromesh_adk._tools.observations import BadCall
 
 

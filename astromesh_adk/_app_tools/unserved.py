@@ -1,29 +1,15 @@
 """Notices a run whose agent called the app's tools, and had no credential for them."""
 
-from collections.abc import Iterator
-from typing import Any
-
 from astromesh_adk._app_tools import names
 from astromesh_adk._app_tools.address import HOW_TO_SET_ADDRESS
 from astromesh_adk._core.results import RunResult
+from astromesh_adk._core.traces import Step, Trace, all_steps
 from astromesh_adk.exceptions import RemoteError
 
 _NO_CONNECTION = (
     '{"success":false,"data":null,"metadata":{"error_kind":"credential_missing"},'
     f'"error":"la conexión \'{names.connection_name("")}'
 )
-
-
-def all_steps(
-    steps: list[dict[str, Any]], trace: dict[str, Any] | None
-) -> Iterator[tuple[str | None, dict[str, Any]]]:
-    """Yields the steps of a node's run, and then those of its sub-agents, with their names."""
-    for step in steps:
-        yield None, step
-    for below in (trace or {}).get("subagentes") or ():
-        for span in below.get("spans") or ():
-            for event in span.get("events") or ():
-                yield below.get("agent", ""), event.get("attributes") or {}
 
 
 def may_have_called_app(result: RunResult) -> bool:
@@ -38,9 +24,7 @@ def may_have_called_app(result: RunResult) -> bool:
     return False
 
 
-def check_served(
-    result: RunResult, steps: list[dict[str, Any]], trace: dict[str, Any] | None
-) -> None:
+def check_served(result: RunResult, steps: list[Step], trace: Trace | None) -> None:
     """Raises if a tool was not served. The model answers anyway, but without the app's data."""
     observations = (step.get("observation") for _, step in all_steps(steps, trace))
     if any(str(observation).startswith(_NO_CONNECTION) for observation in observations):
