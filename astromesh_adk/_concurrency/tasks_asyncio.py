@@ -14,7 +14,7 @@ from collections.abc import (
 )
 from typing import Any, ClassVar, TypeAlias, TypeVar
 
-from astromesh_adk._concurrency.thread_call import own_context
+from astromesh_adk._concurrency.thread_call import adopt_django_locals, own_context
 from astromesh_adk._core.deadline import Deadline
 
 T = TypeVar("T")
@@ -84,7 +84,8 @@ class Worker:
     def __init__(
         self, job: Callable[[], Returns[None]], context: contextvars.Context | None = None
     ) -> None:
-        self._task = asyncio.create_task(job(), context=own_context(context))
+        (context := own_context(context)).run(adopt_django_locals)
+        self._task = asyncio.create_task(job(), context=context)
         self._running.add(self._task)
         self._task.add_done_callback(self._running.discard)
 

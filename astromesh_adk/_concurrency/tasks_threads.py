@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Annotated, Any, TypeAlias, TypeVar, cast
 
 from astromesh_adk._concurrency.fork import note_ending, start_thread
-from astromesh_adk._concurrency.thread_call import ThreadCall, own_context
+from astromesh_adk._concurrency.thread_call import ThreadCall, adopt_django_locals, own_context
 from astromesh_adk._core.deadline import Deadline
 
 T = TypeVar("T")
@@ -145,6 +145,7 @@ class Worker:
     def _run(self, job: Callable[[], None]) -> None:
         _worker.set(self)
         _deadline.set(None)
+        adopt_django_locals()
         with contextlib.suppress(Interrupted):
             job()
 

@@ -1,5 +1,6 @@
 """A function that one thread asks another to run."""
 
+import contextlib
 import contextvars
 import functools
 import sys
@@ -37,13 +38,17 @@ class ThreadCall:
             return
         self.thread = threading.get_ident()
         try:
-            self.outcome.set_result(self._context.run(self._function))
+            self.outcome.set_result(self._context.run(self._call))
         except StopIteration as error:  # which an asyncio future cannot hold
             self.outcome.set_exception(RuntimeError(f"the function raised {error!r}"))
         except BaseException as error:
             self.outcome.set_exception(error)
             if isinstance(error, KeyboardInterrupt):
                 raise
+
+    def _call(self) -> Any:
+        adopt_django_locals()
+        return self._function()
 
 
 class ThreadExecutor:
@@ -67,6 +72,22 @@ class ThreadExecutor:
             self.waiting.popleft().run()
         finally:
             self._busy_thread = None
+
+
+def adopt_django_locals() -> None:
+    """Lets this thread see the request's language, time zone and other `asgiref.Local` values.
+
+    They are in the context, but marked with the thread that set them. `sync_to_async` does this.
+    """
+    if not (asgiref := sys.modules.get("asgiref.sync")):
+        return
+    caches: Any = getattr(sys.modules.get("django.core.cache"), "caches", None)
+    aliases = vars(caches).get("settings", ()) if caches else ()
+    not_ours = [alias for alias in aliases if not hasattr(caches._connections, alias)]
+    asgiref._restore_context(contextvars.copy_context())
+    for alias in not_ours:  # our threads run at once, and a Memcached client is not safe to share
+        with contextlib.suppress(AttributeError):
+            del caches[alias]
 
 
 def send_async_orm_to(post: Callable[[ThreadCall], None]) -> None:
