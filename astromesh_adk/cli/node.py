@@ -5,10 +5,9 @@ import contextlib
 import json
 import re
 import signal
-import threading
 from typing import Any
 
-from astromesh_adk.exceptions import ConfigurationError
+from astromesh_adk.exceptions import ConfigurationError, RemoteUnavailableError
 from astromesh_adk.testing import local_node, scripted_model
 
 _HELD_BY_THE_NODE = "Quedó registrado para aprobación"
@@ -24,11 +23,11 @@ def node(options: argparse.Namespace) -> int:
             f"the model cannot listen on port {options.model_port} ({error}): choose another "
             "with --model-port"
         ) from None
-    print(f"The node is at {options.resources.enter_context(local_node(port=options.port)).url}")
+    running = options.resources.enter_context(local_node(port=options.port))
+    print(f"The node is at {running.url}")
     print(f"The scripted model is at {model.url}")
     print("Press Ctrl-C to stop them.", flush=True)
-    threading.Event().wait()
-    return 0
+    raise RemoteUnavailableError(running._wait())
 
 
 def _script(messages: list[dict[str, Any]]) -> str:
