@@ -11,7 +11,8 @@ from astromesh_adk._tools.tool import Tool, is_withheld
 from astromesh_adk.exceptions import ConfigurationError
 
 _NODE_TIMEOUT = 30  # seconds; no manifest can change it
-_NODE_RESULT_TOKENS = 8000  # its default limit
+# The app applies a result's limit, as a local run does. A node would cut it at 8,000 tokens.
+_NO_LIMIT = 10**8
 _INSTRUCTIONS = """
 
 ## Tools
@@ -42,7 +43,7 @@ def describe_tools(
     private = served if tools_url and not names.is_public(tools_url) else []
     typed = list(filter(is_withheld, tools)) if private else tools
     connection = names.connection_name(agent.name)
-    limit = _result_limit(agent, served)
+    limit = {"max_result_tokens": _NO_LIMIT} if served else {}
     entries = []
     if typed:
         entries.append(_api_entry(typed, connection) | limit)
@@ -109,11 +110,3 @@ def _signature(tool: Tool[..., Any]) -> str:
     schema = json.dumps(tool.parameters_schema, ensure_ascii=False, separators=(",", ":"))
     path = names.tool_path(tool.name)
     return f"\n\n### {tool.name}\n{tool.description}\nPath: {path}\nBody: {schema}"
-
-
-def _result_limit(agent: Definition, tools: list[Tool[..., Any]]) -> dict[str, int]:
-    """The app cuts each result to its limit, and the node must not cut it a second time."""
-    limits = [agent.max_tool_result_tokens or 0, *(tool.max_result_tokens or 0 for tool in tools)]
-    # The node counts the result after it has been wrapped and escaped as JSON.
-    room = max(2 * max(limits) + 100, _NODE_RESULT_TOKENS)
-    return {"max_result_tokens": room} if any(limits) else {}

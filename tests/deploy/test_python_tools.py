@@ -131,12 +131,11 @@ async def test_for_a_private_address_the_prompt_has_the_signatures(mode, node, d
     assert json.loads(prompt.rpartition("Body: ")[2]) == find_order.parameters_schema
 
 
-@pytest.mark.parametrize("limit", [100, 12_000])
+@pytest.mark.parametrize("limit", [100, 12_000, None])
 def test_the_node_does_not_cut_a_result_that_fits_the_tools_own_limit(node, define, limit):
-    text = '"' * (limit * 4 - 10)
-    shop = define(
-        tool(lambda: text, name="long", max_result_tokens=limit), max_tool_result_tokens=20
-    )
+    text = '"' * ((limit or 50_000) * 4 - 10)
+    long = tool(lambda: text, name="long", max_result_tokens=limit)
+    shop = define(long, max_tool_result_tokens=limit and 20)
     with serve_tools(shop):
         shop.deploy_sync()
         shop.run_sync('/call http_post {"path": "/long"}\n/say Done')
