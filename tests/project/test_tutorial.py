@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import httpx
+import psutil
 import pytest
 
 from scripts.node_env import node_python
@@ -64,6 +65,21 @@ def test_the_node_command_says_where_it_is_and_stops_at_ctrl_c():
     assert node.returncode == 130
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(("127.0.0.1", port))
+
+
+def test_the_node_command_ends_when_its_node_dies():
+    command = node_command(reserved_port(), reserved_port())
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as ours:
+        try:
+            ours.stdout.readline()
+            [node] = psutil.Process(ours.pid).children()
+            node.kill()
+            _, said = ours.communicate(timeout=30)
+        finally:
+            ours.terminate()
+    assert ours.returncode == 1
+    assert b"The node has stopped, with status -9" in said
+    assert b"Uvicorn running" in said
 
 
 @pytest.mark.parametrize("taken", ["port", "model_port"])
