@@ -10,6 +10,7 @@ from astromesh_adk._concurrency.background_async import AsyncBackgroundIterator,
 from astromesh_adk._core.chunks import StreamChunk, next_chunk
 from astromesh_adk._core.endpoint import Endpoint
 from astromesh_adk._core.limits import DEFAULT_MAX_BYTES
+from astromesh_adk._core.partial import partial_run
 from astromesh_adk._core.results import OutputT, RunResult, StreamEvent
 from astromesh_adk._remote.requests import check_via
 from astromesh_adk._run.execute_async import execute
@@ -41,14 +42,20 @@ class AsyncRunStream(AsyncBackgroundIterator[StreamEvent], Generic[OutputT]):
         kind: type[EventSink[StreamEvent]] = EventSink if call.stream_steps else _SinkWithoutSteps
         sink = kind(url, limit)
         finished: list[RunResult[OutputT]] = []
+        unfinished: list[RunResult | None] = []
 
         async def produce() -> None:
-            finished.append(await execute(call, sink))
+            try:
+                finished.append(await execute(call, sink))
+            except BaseException as error:
+                unfinished.append(partial_run(error))
+                raise
             sink.emit(StreamEvent("done", result=finished[0]))
 
         super().__init__(sink, produce)
         self._call = call
         self._finished = finished
+        self._unfinished = unfinished  # for whoever stopped the run, as they do not get its error
         if url or (isinstance(target, FakeAgents) and stands_for_a_node(call)):
             check_via(call)
 
