@@ -25,9 +25,7 @@ class Guarded(Agent):
 
 
 def guarded(host, *tools):
-    agent = Guarded(
-        "hooked", "vllm/x", model_config={"endpoint": host.node.model.url}, tools=tools
-    )
+    agent = Guarded("hooked", "vllm/x", model_config={"endpoint": host.node.model.url}, tools=tools)
     agent.heard = []
     if host.on_node:
         host.stack.enter_context(serve_tools(agent))
