@@ -81,13 +81,19 @@ class Approvals:
             record = rules.new_record(call) if rules.approval_owners(call.agent) else None
             try:
                 result = self._turn(call)
-            except ADKError as error:
-                if error.result:  # a run that did not finish offers nothing
-                    rules.take_waiting(call, error.result)
+            except BaseException as error:
+                if so_far := self._unfinished(error):  # a run that did not finish offers nothing
+                    rules.take_waiting(call, so_far)
+                    self.observer.so_far = lambda: so_far
                 raise
             return self._offer(result, record)
         finally:
             _held_below.reset(token)
+
+    def _unfinished(self, error: BaseException) -> RunResult | None:
+        """A timeout or a cancellation has no result until the observer gives it one."""
+        result = error.result if isinstance(error, ADKError) else None
+        return result or (self.observer.so_far() if self.observer.so_far else None)
 
     def _turn(self, call: Call) -> RunResult:
         """A call that was only recorded has no events, so that it does not look finished."""
@@ -145,16 +151,16 @@ class Approvals:
             )
         except Exception as cause:
             raise_if_from_signal(cause)
-            partial = cause.result if isinstance(cause, ADKError) else None
             failure = "the deadline passed" if isinstance(cause, RemoteTimeoutError) else cause
             error = ADKError(
                 f"The call of {waiting.tool!r} {state}, but the agent gave no reply: {failure}"
             )
-            error.result = self._offer(_joined(so_far, partial), record)
+            error.result = self._offer(_joined(so_far, self._unfinished(cause)), record)
             raise error from cause
-        except BaseException:
-            of_reply = self.observer.so_far
-            self.observer.so_far = lambda: _joined(so_far, of_reply() if of_reply else None)
+        except BaseException as cancelled:
+            so_far = _joined(so_far, self._unfinished(cancelled))
+            rules.take_waiting(call, so_far)
+            self.observer.so_far = lambda: so_far
             self._leave_rest(decision, record)
             raise
         return self._offer(_joined(so_far, result), record)

@@ -121,6 +121,17 @@ async def test_several_calls_are_offered_in_turn(mode, host, refund, writes):
     assert "Refunded 1." in host.node.model.requests[-1]["messages"][1]["content"]
 
 
+async def test_a_run_that_times_out_does_not_list_a_waiting_call_as_a_proposal(mode, model, refund):
+    async def stall() -> None:
+        await asyncio.sleep(30)
+
+    agent = scripted_agent(model, refund, stall)
+    with pytest.raises(RemoteTimeoutError) as caught:
+        await mode.run(agent, '/call refund {"number": 1}\n/call stall {}', timeout=1)
+    assert caught.value.result.tokens["input"] == 100
+    assert caught.value.result.proposals == []
+
+
 async def test_a_cancelled_confirm_keeps_the_calls_behind_it(mode, host, refund, writes):
     @tool(requires_approval=True)
     def stall() -> None:
