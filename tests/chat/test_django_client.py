@@ -43,7 +43,11 @@ PROJECT = """
     def user_of(request):
         return {"user": request.user.username}
 
+    def without_a_transaction(request):
+        return None if len(connection.savepoint_ids) > 1 else "ann"  # one is the TestCase's
+
     urlpatterns = [
+        path("plain/", include(chat_urls(Agent("a"), owner=without_a_transaction))),
         path("<slug:shop>/chat/", include(chat_urls(Agent("a"), context=user_of, on_result=save))),
         path("async/", include(chat_urls(Agent("a"), on_result=save_async))),
         path("guests/", include(chat_urls(Agent("a"), allow_anonymous=True))),
@@ -71,6 +75,11 @@ PROJECT = """
             assert self.client.get("/acme/chat/c/stream").status_code == 401
             assert self.client.get("/guests/c/stream").status_code == 204
 
+        def test_stop(self):
+            self.client.force_login(User.objects.create(username="ann"))
+            assert self.client.post("/plain/").status_code == 401
+            assert self.client.post("/plain/c/stop").status_code == 204
+
         def test_stalled(self):
             next(body := self.post("/unread/").streaming_content)
             assert hooked.wait(20)
@@ -90,6 +99,10 @@ def test_a_hook_writes_inside_a_test_cases_transaction():
 
 def test_the_chat_answers_visitors_itself_behind_login_required_middleware():
     assert run_python(PROJECT, "test_visitor") == "1"
+
+
+def test_a_stop_holds_no_transaction_while_it_waits_for_on_error():
+    assert run_python(PROJECT, "test_stop") == "1"
 
 
 @pytest.mark.slow

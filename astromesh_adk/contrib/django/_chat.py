@@ -18,6 +18,7 @@ from astromesh_adk._core.extras import needs_extra
 from astromesh_adk._core.ids import new_id
 from astromesh_adk.agents import Agent
 from astromesh_adk.contrib.django._sse import event_response, is_under_asgi, outlive_view, refused
+from astromesh_adk.contrib.django._tools import non_atomic
 from astromesh_adk.exceptions import ConfigurationError
 
 with needs_extra("django", "astromesh_adk.contrib.django"):
@@ -123,6 +124,8 @@ def chat_urls(
             except Refusal as refusal:
                 return refused(refusal)
 
+        if answer is stop:  # it waits for `on_error`, which SQLite would make wait for it
+            non_atomic(view)
         # LoginRequiredMiddleware would turn visitors away, and answer a script with a login page.
         return re_path(pattern, view if owner else login_not_required(view))
 

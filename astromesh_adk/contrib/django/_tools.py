@@ -1,16 +1,21 @@
 """The tool endpoint as Django URL patterns."""
 
+from collections.abc import Callable
+from typing import TypeAlias
+
 from asgiref.sync import async_to_sync
 from django.conf import settings
 from django.core.handlers.asgi import ASGIRequest
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import URLPattern, re_path
 from django.views.decorators.csrf import csrf_exempt
 
 from astromesh_adk._agent.definition import Definition
 from astromesh_adk._app_tools.names import CALL_PATH, CREDENTIAL_HEADER
 from astromesh_adk._concurrency.database import second_pool_if_needed
+
+_View: TypeAlias = Callable[..., HttpResponseBase]
 
 
 def tool_urls(*agents: Definition, secret: str | None = None) -> list[URLPattern]:
@@ -47,6 +52,11 @@ def tool_urls(*agents: Definition, secret: str | None = None) -> list[URLPattern
     vars(call_tool)["login_required"] = False  # `login_not_required` would import the auth app
     # A tool's failure does not fail the request, so ATOMIC_REQUESTS would not roll it back.
     # A tool opens its own transaction, as it does in a local run.
+    return [re_path(f"^{CALL_PATH.lstrip('/')}", non_atomic(call_tool))]
+
+
+def non_atomic(view: _View) -> _View:
+    """Exempts the view from `ATOMIC_REQUESTS`, on every database."""
     for alias in settings.DATABASES:
-        transaction.non_atomic_requests(alias)(call_tool)
-    return [re_path(f"^{CALL_PATH.lstrip('/')}", call_tool)]
+        transaction.non_atomic_requests(alias)(view)
+    return view
