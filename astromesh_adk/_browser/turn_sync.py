@@ -23,6 +23,7 @@ from astromesh_adk._core.chunks import Chunk
 from astromesh_adk._core.deadline import Deadline
 from astromesh_adk._core.limits import DEFAULT_MAX_BYTES, too_large
 from astromesh_adk._core.results import RunResult, StreamEvent
+from astromesh_adk._core.usage import add_usage
 from astromesh_adk.exceptions import ADKError
 
 HOOK_SECONDS = 60.0
@@ -128,7 +129,7 @@ class Turn:
             last_events = self._encoder.finish(result)
         except Exception as error:
             if (stopped := error is self._stop_error) and self._stop_error:
-                self._stop_error.result = RunResult("".join(self._text), cost=None)
+                self._stop_error.result = self._so_far()
             else:
                 log_failure()
             self._end(self._encoder.fail(Failure.of(error, stopped)), error)
@@ -137,6 +138,14 @@ class Turn:
             raise
         else:
             self._end(last_events, result)
+
+    def _so_far(self) -> RunResult:
+        """Returns the text of a run that was stopped, with its steps and usage if it knew them."""
+        text = "".join(self._text)
+        if not (run := next(iter(getattr(self._stream, "_unfinished", ())), None)):
+            return RunResult(text, cost=None)
+        add_usage(result := RunResult[None](text, run.steps, session_id=run.session_id), run)
+        return result
 
     def _read(self) -> RunResult:
         for item in self._stream:

@@ -14,16 +14,27 @@ from types import SimpleNamespace
 import django
 from django.conf import settings
 from django.core.asgi import get_asgi_application
+from django.core.cache import caches
 from django.core.wsgi import get_wsgi_application
 from django.db import connection, connections
 from django.http import HttpResponse, JsonResponse
 from django.urls import include, path
+from django.utils import translation
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.routing import Mount, Route
 
-from astromesh_adk import Agent, AgentTeam, LocalRuntime, RunContext, ToolError, connect, tool
+from astromesh_adk import (
+    Agent,
+    AgentTeam,
+    LocalRuntime,
+    RunContext,
+    RunResult,
+    ToolError,
+    connect,
+    tool,
+)
 from astromesh_adk._browser import admission
 from astromesh_adk.contrib import asgi
 from astromesh_adk.contrib import django as django_adk
@@ -57,11 +68,13 @@ def sign_in(get_response):
     def middleware(request):
         name = request.headers.get("X-User")
         request.user = SimpleNamespace(pk=name, is_authenticated=name is not None)
-        request.thread = threading.get_ident()
+        request.thread = caches["default"].thread = threading.get_ident()
         if name == "db":  # as a real sign-in would
             connection.ensure_connection()
             SIGN_IN_CONNECTIONS.append(connections["default"])
-        return get_response(request)
+        translation.activate(request.headers.get("X-Language", "en"))
+        response = get_response(request)
+        return HttpResponse(status=500) if "X-Discard" in request.headers else response
 
     return middleware
 
@@ -84,15 +97,15 @@ def about(request):
 
 def on_result(request, result):
     time.sleep(0.05)  # long enough for a last event that does not wait to get ahead
-    pending = result.to_dict()["pending"]
-    note("result", answer=result.answer, tokens=result.tokens, pending=pending, **about(request))
+    seen = {"pending": result.to_dict()["pending"], "language": translation.get_language()}
+    note("result", answer=result.answer, tokens=result.tokens, **seen, **about(request))
     if "break the hook" in result.answer:
         raise OSError("the disk is full")
 
 
 def on_error(request, error):
-    so_far = error.result.answer if getattr(error, "result", None) else None
-    note("error", error=str(error), so_far=so_far, **about(request))
+    result = getattr(error, "result", None) or RunResult("")
+    note("error", error=str(error), so_far=result.answer, tokens=result.tokens, **about(request))
 
 
 async def on_result_async(request, result):
@@ -128,6 +141,19 @@ async def count_rows() -> str:
     return "counted"
 
 
+@tool
+def language(code: str) -> bool:
+    """Says whether this language is active, and another thread's cache client is not in use."""
+    thread = vars(caches["default"]).setdefault("thread", threading.get_ident())
+    return translation.get_language() == code and thread == threading.get_ident()
+
+
+@tool
+async def language_async(code: str) -> bool:
+    """Says whether this language is active."""
+    return translation.get_language() == code
+
+
 @tool(requires_approval=True)
 def refund(number: int, ctx: RunContext) -> str:
     """Refunds an order. A large number waits until the test makes a file for its session."""
@@ -146,7 +172,7 @@ def restock(number: int) -> str:
 
 def shop(name, kind=Agent, **options):
     model = {"endpoint": os.environ["MODEL_URL"]}
-    tools = [find_order, hold, count_rows, refund, restock]
+    tools = [find_order, hold, count_rows, refund, restock, language, language_async]
     return kind(name, "vllm/scripted", tools=tools, model_config=model, **options)
 
 
@@ -207,7 +233,7 @@ CHATS = {
     "other": (shop("other"), LOCAL | {"on_result": on_result_async}),
     "detailed": (shop("detailed"), LOCAL | {"details": True}),
     "impatient": (shop("impatient"), LOCAL | {"on_disconnect": "cancel"}),
-    **{name: (Agent(name), {}) for name in ("clock", "gated", "guarded", "planner")},
+    **{name: (Agent(name), {}) for name in ("clock", "gated", "guarded", "planner", "chained")},
 }
 HOOKS = {"on_result": on_result, "on_error": on_error, "heartbeat": 0.05}
 
@@ -260,6 +286,8 @@ urlpatterns = [
     path(
         "guests/", include(django_adk.chat_urls(shop("a"), allow_anonymous=True, **HOOKS | LOCAL))
     ),
+    path("<team>/x/", include(django_adk.chat_urls(shop("a"), **HOOKS | LOCAL))),
+    path("api/chat", include(django_adk.chat_urls(shop("a"), **HOOKS | LOCAL))),
     path("tools/", include(django_adk.tool_urls(hosted))),
     path("ask", ask(django_adk)),
     path("ask-async", ask_async),
@@ -275,6 +303,7 @@ apps = chats(asgi.chat_app, owner=lambda request: request.headers.get("X-User"))
 starlette = Starlette(
     routes=[
         *(Mount(f"/{at}", app) for at, app in apps.items()),
+        Mount("/{team}/x", apps["local/chunks"]),
         Mount("/tools", asgi.tools_app(hosted)),
         Route("/ask", ask(asgi)),
     ],

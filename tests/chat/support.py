@@ -37,7 +37,7 @@ def until(condition, seconds=20):
 
 
 def chat_node(**options):
-    agents = {name: AGENTS[name] for name in ("clock", "gated", "guarded")}
+    agents = {name: AGENTS[name] for name in ("clock", "gated", "guarded", "chained", "echo")}
     return start_node(agents | {"planner": {"orchestration": {"pattern": "pipeline"}}}, **options)
 
 
@@ -69,6 +69,8 @@ def start_site(server, folder, node, **environment):
         command = ["uvicorn", f"--fd={fd}", "--timeout-graceful-shutdown=20"]
         if server == "django_wsgi":
             command = ["gunicorn", f"--bind=fd://{fd}", "--threads=16"]
+        elif server == "django_gevent":
+            server, command = "django_wsgi", ["gunicorn", f"--bind=fd://{fd}", "-kgevent"]
         environment |= {"SITE_FOLDER": str(folder), "NODE_URL": node.url}
         environment |= {"MODEL_URL": node.model.url, "SITE_URL": url, "no_proxy": "127.0.0.1"}
         with (

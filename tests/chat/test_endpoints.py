@@ -114,6 +114,68 @@ def test_a_request_that_is_cut_before_its_first_event_is_answered_and_frees_the_
     assert [hook["kind"] for hook in chat.hooks()] == ["context", "result"] * 2
 
 
+def test_a_response_that_middleware_discards_frees_the_chat(sites):
+    chat = sites("django_wsgi").chat()
+    chat.headers["X-Discard"] = "1"
+    assert chat.say("hi", "m").read().status == 500
+    del chat.headers["X-Discard"]
+    until(lambda: chat.resume().read().status == 204, 5)
+    assert chat.say("hi", "m").answer == "You said: hi"
+    assert len(chat.hooks()) == 1
+
+
+def test_what_the_prefix_captures_separates_chats(site):
+    acme, other = site.chat(), site.chat()
+    acme.path, other.path, other.id = "/acme/x/", "/other/x/", acme.id
+    pending_id = acme.say(REFUND).pending_id
+    assert other.resume().read().status == 204
+    assert other.decide(pending_id, True).read().status == 404
+    assert "refunded 7" in acme.decide(pending_id, True).answer
+
+
+def test_a_resume_may_have_two_slashes_after_the_prefix(site):
+    chat = site.chat()
+    answer = chat.say("hi").answer
+    chat.path += "/"
+    assert chat.resume().answer == answer
+
+
+def test_djangos_prefix_may_lack_its_slash_as_use_chats_default_does(sites):
+    chat = sites("django_wsgi").chat()
+    chat.path = "/api/chat"
+    answer = chat.say("hi").answer
+    chat.path += "/"
+    assert chat.resume().answer == answer == "You said: hi"
+
+
+@pytest.mark.parametrize("server", ["django_wsgi", "django_asgi"])
+@pytest.mark.parametrize("tool", ["language", "language_async"])
+def test_tools_and_hooks_have_the_requests_language_after_the_browser_left(sites, server, tool):
+    (query, release), chat = sites(server).hold(), sites(server).chat()
+    chat.headers["X-Language"] = "de"
+    chat.say(f'{query}\n/call {tool} {{"code": "de"}}').read_until('"hold"').leave()
+    release()
+    (hook,) = until(chat.hooks)
+    assert hook["answer"].endswith("true")
+    assert hook["language"] == "de"
+
+
+@pytest.mark.parametrize(
+    "server", [*SERVERS, pytest.param("django_gevent", marks=pytest.mark.slow)]
+)
+@pytest.mark.parametrize("agent", ["hosted", "pipeline"])
+def test_an_approval_a_reload_and_a_stop_under_each_server(sites, server, agent):
+    chat = sites(server).chat(agent)
+    pending_id = chat.say(REFUND).pending_id
+    chat.decide(pending_id, True).read_until("data:").leave()
+    assert "refunded 7" in chat.resume().answer
+    assert len(chat.site.journal(kind="refund", session_id=chat.hooks()[0]["session_id"])) == 1
+    reply = chat.say("/sleep 20").read_until("data:")
+    assert chat.stop().status == 204
+    assert reply.events[-1]["meta"]["stopped"]
+    assert [hook["kind"] for hook in chat.hooks()] == ["result", "result", "error"]
+
+
 def test_under_asgi_an_open_stream_holds_no_database_connection(sites):
     site = sites("django_asgi")
     (query, release), chat = site.hold(), site.chat(user="db")

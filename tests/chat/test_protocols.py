@@ -152,7 +152,15 @@ def test_a_stopped_run_hands_its_text_so_far_to_on_error(any_site):
     assert chat.hooks()[0]["so_far"] == "So far"
 
 
-@pytest.mark.parametrize("agent", ["hosted", "hosted_alone", "hosted_first"])
+@pytest.mark.parametrize("agent", ["local", "pipeline"])
+def test_a_stopped_run_hands_its_usage_so_far_to_on_error(site, agent):
+    chat = site.chat(agent)
+    chat.say(site.hold()[0]).read_until('"hold"')
+    chat.stop()
+    assert chat.hooks()[0]["tokens"] == {"input": 100, "output": 20}
+
+
+@pytest.mark.parametrize("agent", ["hosted", "hosted_alone", "hosted_first", "chained"])
 def test_an_upload_that_cannot_reach_the_node_is_refused(any_site, agent):
     chat = any_site.chat(agent)
     assert chat.say("Look", urls=[data_url(PNG)]).read().status == 422
