@@ -64,6 +64,7 @@ METRICS = {
 ROUND_TRIP = 0.08
 # A contender that has used this many seconds on a row sits out its remaining rounds.
 PATIENCE = 5.0
+STARTS = 3  # of a whole process in each round, since one start's time varies widely
 install = functools.cache(environment)
 
 
@@ -95,9 +96,13 @@ def measure(folder, contender, case, url, agent):
     if case not in COMMANDS:
         return json.loads(run([python, "-m", "benchmarks.measure", contender, case, url, agent]))
     program, *arguments = COMMANDS[case][contender]
-    started = time.perf_counter()
-    output = run([python.with_name(program), *(argument.format(url=url) for argument in arguments)])
-    return {"wall": float(output) if case == "import" else time.perf_counter() - started}
+    command = [python.with_name(program), *(argument.format(url=url) for argument in arguments)]
+    times = []
+    for _ in range(STARTS):
+        started = time.perf_counter()
+        output = run(command)
+        times.append(float(output) if case == "import" else time.perf_counter() - started)
+    return {"wall": statistics.median(times)}
 
 
 def show(value, metric):

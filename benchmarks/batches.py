@@ -125,7 +125,7 @@ def main() -> None:
     cases.append((False, True, RATE))
     with ThreadPoolExecutor(len(cases)) as pool:  # they mostly wait, so they can share the machine
         limited = pool.map(lambda case: limited_row(*case, rows), cases)
-        recorded = checkpoint_rows()
+    recorded = checkpoint_rows()
     print(f"| A gateway that allows {RATE} a second | Answered | Of its rate | Requests refused |")
     print("|---|---:|---:|---:|", *limited, sep="\n")
     print("\n| Items | ms each | With a checkpoint | Its cost | Resumed | Peak MiB |")

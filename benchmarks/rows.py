@@ -107,6 +107,7 @@ REST_OF_THE_API = [
     Row("`NodeClient.agents.list`", "list_agents", HTTPX),
     Row("A local run with one tool call", "local", UPSTREAM + FRAMEWORKS),
     Row("The same, blocking", "local_sync", UPSTREAM),
+    Row("The same, blocking, with no handler and a `def` tool", "local_plain"),
     Row("A local stream's delta, of 500", "local_deltas", FRAMEWORKS, "tokens-500"),
     Row("`astromesh-adk --help`", "cli_help", UPSTREAM, metrics=WALL),
     Row("`astromesh-adk run`", "cli_run", metrics=WALL),

@@ -4,6 +4,7 @@ import contextlib
 import os
 import sqlite3
 import threading
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import attrs
@@ -38,12 +39,7 @@ _WRITE = """
         cost = cost + excluded.cost, tokens = tokens + excluded.tokens
 """
 _TOTALS = "SELECT count(*), total(cost), total(tokens) FROM items WHERE cost OR tokens"
-_COUNT = "INSERT INTO seen VALUES (?, 1) ON CONFLICT (fingerprint) DO UPDATE SET times = times + 1"
-_READ = """
-    SELECT times, state, result, error FROM seen
-    LEFT JOIN items ON items.fingerprint = seen.fingerprint AND occurrence = times
-    WHERE seen.fingerprint = ?
-"""
+_READ = "SELECT state, result, error FROM items WHERE fingerprint = ? AND occurrence = ?"
 
 
 class CheckpointInUse(ConfigurationError):
@@ -56,6 +52,28 @@ class Key(NamedTuple):
     fingerprint: str
     occurrence: int
     id: str | None
+
+
+class _Occurrences:
+    """Counts the input's fingerprints in a temporary database, so that memory stays flat.
+
+    It has its own connection, or reading the input would queue behind the workers' writes.
+    """
+
+    def __init__(self) -> None:
+        self._db = sqlite3.connect("", check_same_thread=False)
+        self._db.execute("CREATE TABLE seen (fingerprint TEXT PRIMARY KEY, times) WITHOUT ROWID")
+
+    def add(self, fingerprint: str) -> int:
+        """Returns how often it has now been seen."""
+        execute, values = self._db.execute, [fingerprint]
+        if execute("INSERT OR IGNORE INTO seen VALUES (?, 1)", values).rowcount:
+            return 1
+        execute("UPDATE seen SET times = times + 1 WHERE fingerprint = ?", values)
+        return int(execute("SELECT times FROM seen WHERE fingerprint = ?", values).fetchone()[0])
+
+    def close(self) -> None:
+        self._db.close()
 
 
 class Checkpoint:
@@ -101,6 +119,7 @@ class Checkpoint:
             for table in _TABLES:
                 execute(table)
             execute("INSERT INTO job VALUES (?, ?, ?)", job)
+        self._was_empty = not execute("SELECT 1 FROM items LIMIT 1").fetchone()
         execute("COMMIT")
         for file in (self._path, f"{self._path}-wal"):  # it may have been copied or made by hand
             with contextlib.suppress(FileNotFoundError):
@@ -108,9 +127,7 @@ class Checkpoint:
         # A commit then survives the death of the process without waiting for the disk.
         execute("PRAGMA journal_mode = WAL")
         execute("PRAGMA synchronous = NORMAL")
-        # On disk, so that memory does not grow with the input.
-        execute("CREATE TEMP TABLE seen (fingerprint TEXT PRIMARY KEY, times) WITHOUT ROWID")
-        execute("PRAGMA temp.journal_mode = OFF")
+        self._occurrences = _Occurrences()
 
     def _check(self, job: tuple[str, str, str]) -> None:
         execute = self._db.execute
@@ -144,10 +161,11 @@ class Checkpoint:
     def look_up(self, item: Item) -> tuple[Key, Outcome | None]:
         """Returns the item's key, and its outcome unless it has yet to be sent."""
         fingerprint = records.fingerprint(item)
-        self._execute(_COUNT, fingerprint)
-        occurrence, state, result, error = self._execute(_READ, fingerprint)
-        key = Key(fingerprint, occurrence, item.id)
-        if state in (None, "unsent"):
+        with self._noting_failure():
+            key = Key(fingerprint, self._occurrences.add(fingerprint), item.id)
+        row = None if self._was_empty else self._execute(_READ, fingerprint, key.occurrence)
+        state, result, error = row or ("unsent", None, None)
+        if state == "unsent":
             return key, None
         if state == "sent":
             return key, ConnectionLostError(
@@ -177,14 +195,19 @@ class Checkpoint:
 
     def close(self) -> None:
         """Releases the file. A request that has yet to go out then fails to be recorded."""
+        self._occurrences.close()
         with self._lock:
             self._db.close()
 
     def _execute(self, statement: str, *values: object) -> Any:
         """Runs one statement as a transaction, and returns its first row."""
+        with self._noting_failure(), self._lock:
+            return self._db.execute(statement, values).fetchone()
+
+    @contextlib.contextmanager
+    def _noting_failure(self) -> Iterator[None]:
         try:
-            with self._lock:
-                return self._db.execute(statement, values).fetchone()
+            yield
         except sqlite3.Error as error:
             message = f"The checkpoint {self._path} cannot be read or written: {error}"
             self.failure = self.failure or ADKError(message)

@@ -81,3 +81,14 @@ def local_deltas(url, name):
 def local_sync(url, name):
     agent = shared.local_agent(astromesh_adk, url, name)
     return lambda: agent.run_sync("hi")
+
+
+def local_plain(url, name):
+    def add(a: int, b: int) -> int:
+        """Adds"""
+        return a + b
+
+    like = shared.local_agent(astromesh_adk, url, name)
+    options = {"system_prompt": like.system_prompt, "model_config": like.model_config}
+    agent = astromesh_adk.Agent("a", like.model, tools=[add], **options)
+    return lambda: agent.run_sync("hi")
