@@ -116,13 +116,16 @@ class RunMethods(Definition, Generic[OutputT]):
         query: str,
         session_id: str | None = None,
         context: Mapping[str, Any] | None = None,
+        callbacks: Callbacks | Sequence[Callbacks] | None = None,
+        runtime: LocalRuntime | None = None,
         *,
         output_type: type[Any] | None = None,
-        **options: Unpack[RunOptions],
+        **options: Any,
     ) -> RunResult[Any]:
         """The blocking form of `run`. It runs no event loop."""
         from astromesh_adk._run.execute_sync import execute
 
+        options.update(callbacks=callbacks, runtime=runtime)
         return execute(
             new_call(
                 self,
@@ -130,7 +133,7 @@ class RunMethods(Definition, Generic[OutputT]):
                 session_id=session_id,
                 context=context,
                 output_type=output_type,
-                options=options,
+                options=cast(RunOptions, options),
             )
         )
 
