@@ -139,6 +139,7 @@ class Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
     allow_reuse_address = True
     request_queue_size = 2048
+    used_ports = set()
 
     def __init__(
         self, handler=echo, *, tls=None, host="127.0.0.1", port=0, record=True, chain_route=False
@@ -154,6 +155,16 @@ class Server(socketserver.ThreadingTCPServer):
         name = f"[{host}]" if ":" in host else host
         self.url = f"{'https' if tls else 'http'}://{name}:{self.port}"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def server_bind(self):
+        """Takes a new port, since the client remembers chains and keeps sockets by address."""
+        wanted = self.server_address
+        super().server_bind()
+        while not wanted[1] and self.server_address[1] in self.used_ports:
+            self.socket.close()
+            self.socket, self.server_address = socket.socket(self.address_family), wanted
+            super().server_bind()
+        self.used_ports.add(self.server_address[1])
 
     def finish_request(self, sock, address):
         self.connections += 1
