@@ -5,6 +5,7 @@ is forked at that moment, as after a warm-up stream, hangs in its first TLS hand
 """
 
 import os
+import sys
 import threading
 import time
 from collections import deque
@@ -25,7 +26,14 @@ def start_thread(job: Callable[[], object]) -> threading.Thread:
             note_ending(threading.get_native_id())
 
     thread = threading.Thread(target=run, name=THREAD_NAME, daemon=True)
-    thread.start()
+    earlier = sys.exception()
+    try:
+        thread.start()
+    except (KeyError, RuntimeError) as error:
+        # If a signal handler raises inside `start`, its own clean-up can fail and hide that.
+        if (interruption := error.__context__) and interruption is not earlier:
+            raise interruption from None
+        raise
     return thread
 
 

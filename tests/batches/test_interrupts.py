@@ -123,7 +123,7 @@ async def test_a_signal_handlers_exit_is_not_taken_for_an_items():
 @pytest.mark.parametrize("kind", ["KeyboardInterrupt", "TimeoutError"])
 def test_a_signal_handlers_exception_at_any_point_leaves_nothing_behind(serve, path, kind):
     script = f"""
-        import faulthandler, itertools, random, signal, sys, threading, time
+        import faulthandler, itertools, random, signal, sys, time, traceback
         from astromesh_adk import Agent, connect
 
         def interrupt(*_):
@@ -143,9 +143,29 @@ def test_a_signal_handlers_exception_at_any_point_leaves_nothing_behind(serve, p
                     pass
             except {kind} as error:
                 assert error.args == ("mine",)
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)  # the hook above may have set it again
+
+        def ours():
+            # Not threading.enumerate(): an interrupted Thread.start can leave one in it for good.
+            stacks = map(traceback.extract_stack, sys._current_frames().values())
+            return sum(any("astromesh_adk" in at.filename for at in stack) for stack in stacks)
+
         give_up = time.monotonic() + 10
-        while len(threading.enumerate()) > 1 and time.monotonic() < give_up:
+        while ours() and time.monotonic() < give_up:
             time.sleep(0.01)
-        print(len(threading.enumerate()))
+        print(ours())
     """
-    assert run_python(script, serve(record=False).url, path) == "1"
+    assert run_python(script, serve(record=False).url, path) == "0"
+
+
+def test_an_exception_inside_a_threads_start_is_not_hidden(serve, monkeypatch):
+    def start(thread):
+        try:
+            raise TimeoutError("mine")
+        except TimeoutError:
+            raise KeyError(thread)  # noqa: B904  # as threading's own clean-up does
+
+    serve()
+    monkeypatch.setattr("threading.Thread.start", start)
+    with pytest.raises(TimeoutError, match="mine"):
+        Agent("a").run_many_sync(["q"])
