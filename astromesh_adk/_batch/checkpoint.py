@@ -86,7 +86,7 @@ class Checkpoint:
     def __init__(self, path: str, template: Call) -> None:
         self.failure: ADKError | None = None
         self._path = path
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         records.fingerprint(Item(template, None, None))  # the shared context is refused only once
         try:
             # Closing a descriptor of a file that exists would drop the lock of a job that has it.
@@ -198,6 +198,9 @@ class Checkpoint:
         self._occurrences.close()
         with self._lock:
             self._db.close()
+        # On Python 3.14, a signal handler's exception can leave a `with` block's lock held.
+        with contextlib.suppress(RuntimeError):
+            self._lock.release()
 
     def _execute(self, statement: str, *values: object) -> Any:
         """Runs one statement as a transaction, and returns its first row."""

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import contextvars
-import functools
+from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterable, Callable
 from typing import Any
 
@@ -53,14 +53,20 @@ async def pump(source: Any, emit: Callable[[Any], None]) -> None:
             await close_source(source)
         return
     loop, wanted = asyncio.get_running_loop(), True
+    unsent: deque[Any] = deque()
     close = getattr(source, "close", lambda: None)
+
+    def flush() -> None:
+        while unsent:
+            emit(unsent.popleft())
 
     def read() -> None:
         try:
             for item in source:
                 if not wanted:
                     return
-                loop.call_soon_threadsafe(functools.partial(emit, item))
+                unsent.append(item)
+                loop.call_soon_threadsafe(flush)
         finally:
             close()
 
@@ -68,6 +74,7 @@ async def pump(source: Any, emit: Callable[[Any], None]) -> None:
         await call_user(read)
     finally:
         wanted = False
+        flush()  # a thread that ends quickly can get here before the loop has run its callbacks
         with contextlib.suppress(ValueError):  # a generator that is running closes in `read`
             close()
 

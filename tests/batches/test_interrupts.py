@@ -131,7 +131,9 @@ def test_a_signal_handlers_exception_at_any_point_leaves_nothing_behind(serve, p
 
         connect(sys.argv[1])
         signal.signal(signal.SIGALRM, interrupt)
-        sys.unraisablehook = lambda _: signal.setitimer(signal.ITIMER_REAL, 0.001)
+        # A finalizer swallows an exception that lands in it, so that one is raised again.
+        again = lambda: signal.setitimer(signal.ITIMER_REAL, 0.001)
+        sys.unraisablehook = lambda lost: str(lost.exc_value) == "mine" and again()
         Agent("a").run_many_sync(["warm"], checkpoint=sys.argv[2])
         faulthandler.dump_traceback_later(60, exit=True)
         chance = random.Random(0)

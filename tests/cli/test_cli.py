@@ -191,7 +191,7 @@ def test_agents_in_files(cli, node, tmp_path):
         (["run", "nobody", "hi"], "not found"),
         (["run", "echo", "hi", "--url=localhost"], "scheme"),
         (["run", "echo", "hi", "--context={"], "--context"),
-        (["run", "echo", "hi", '--context={"a":' + "[" * 50_000], "nested too deeply"),
+        (["run", "echo", "hi", '--context={"a":' + "[" * 50_000 + "]" * 50_000 + "}"], "too deep"),
         (["run", "echo", "hi", "--timeout=nan"], "timeout"),
         (["run", "looping", "hi"], "max_iterations"),
         (["run", "mine.py:absent", "hi"], "no agent named 'absent'"),
